@@ -1,0 +1,49 @@
+# The default study. Override keys with --configfile FILE or --config key=value: see docs/config.md.
+
+study: quick                  # results go to results/<study>/
+seeds: [42, 100, 110]         # one model per seed and held-out entry
+held_out: all                 # context indices from 0; an entry may be a list of them, held out at once
+checkpoint: selected          # which weights to analyse: selected, blind or last
+pretrained: null              # a folder of finished models to analyse; nothing is trained then
+
+engine: auto                  # auto, fused (C kernel) or torch
+device: cpu                   # cpu or cuda; cuda needs the torch engine
+threads: 1                    # threads per training job
+
+process:
+  contexts: [0.7, 0.8, 0.9]   # p of each context, or a mapping such as {p: [0.7, 0.9], prior: 0.6}
+  children: 2                 # children of the common cause
+  triplets: 8                 # draws per sequence
+  sampling: iid               # iid, or stratified to match the expected counts in every sequence
+
+model:
+  layers: 2                   # attention and MLP blocks
+  heads: 1                    # attention heads per layer; they share the width equally
+  width: 16                   # size of the residual stream
+  mlp_width: 16               # hidden units of each MLP
+  max_positions: 1000         # length of the table of sinusoidal positions
+
+training:
+  steps: 3000                 # optimiser steps, each on a fresh batch
+  batch_size: 384             # sequences per step
+  learning_rate: 0.05         # of AdamW
+  decay_share: 0              # the last share of the steps, over which the rate falls linearly to 0
+  weight_decay: 0.03          # decoupled, on all parameters
+  betas: [0.9, 0.999]         # of AdamW
+  clip_norm: 1                # the gradient's largest norm
+
+validation:
+  sequences: 240              # fixed sequences that choose the checkpoints
+  every: 10                   # steps between validations
+  seed: 0                     # of the validation set, shared by all models
+  screening: true             # finish scoring only the contenders; false scores all on the whole set
+
+probe:
+  sequences: 200              # fresh iid sequences per context, for the analyses
+  triplets: 20                # draws per sequence, or process.triplets if that is fewer
+  mixing: mixed               # mixed: contexts share a sequence; single: one context each
+  seed: 0                     # of the probe set
+
+bootstrap:
+  resamples: 10000            # of the seeds, for 95% intervals
+  seed: 0                     # of the resampling

@@ -1,0 +1,15 @@
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11,<3.14
+  - c-compiler
+  - filelock >=3.13
+  - jinja2 >=3.1
+  - matplotlib-base >=3.9
+  - numpy >=2.0
+  - pandas >=2.2
+  - pydantic >=2.7,<3
+  - pytorch-cpu >=2.6,<3
+  - pyyaml >=6.0
+  - scipy >=1.13
+  - xarray >=2025.1

@@ -1,0 +1,50 @@
+# The checked config, and the paths and helpers that the stages share.
+
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(workflow.snakefile).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "scripts"))
+
+from commoncause.config import reading
+from commoncause.config.recipe import recipe_hash, run_name
+from commoncause.dependencies import source_files
+from commoncause.errors import UserError
+
+try:
+    for path in workflow.configfiles:
+        reading.read_file(path)  # Snakemake has read it, but lets a repeated key pass
+    CONFIG = reading.resolve(config)
+except UserError as error:
+    sys.exit(f"Config error: {error}")
+
+RECIPE = recipe_hash(CONFIG)
+STUDY = f"results/{CONFIG.study}"
+LOGS = f"{STUDY}/logs"
+ENV = str(ROOT / "envs" / "commoncause.yaml")
+MODELS = f"results/models/{RECIPE}"
+VALIDATION = f"results/data/{RECIPE}/validation.nc"
+PROBE = f"{STUDY}/data/probe.nc"
+
+# Seed by seed, so that any finished part of a study is balanced.
+RUNS = [run_name(held_out, seed) for seed in CONFIG.seeds for held_out in CONFIG.held_out_sets]
+
+
+wildcard_constraints:
+    seed=r"\d+",
+    checkpoint="selected|blind|last",
+
+
+def model_file(run):
+    return f"{CONFIG.pretrained or MODELS}/{run}.nc"
+
+
+def settings(*sections):
+    """The config keys that a rule depends on, spelt one way, since params are compared by repr."""
+    return CONFIG.model_dump(mode="json", include=set(sections))
+
+
+def growing(amount):
+    """A resource that doubles at each retry."""
+    return lambda wildcards, attempt: int(amount + 1) * 2 ** (attempt - 1)

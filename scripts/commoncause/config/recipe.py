@@ -1,0 +1,48 @@
+"""The names of trained models: a hash of the recipe, and a file name for each run."""
+
+import hashlib
+import json
+from typing import Any
+
+from commoncause.config.schema import HeldOut, Recipe
+
+# Raise this only with a deliberate change to what training computes: it orphans every model.
+TRAINING_VERSION = 1
+
+
+def recipe_settings(recipe: Recipe) -> dict[str, Any]:
+    """The settings that determine the weights, as a plain dict with one spelling.
+
+    The keys are listed, not dumped: a key added later must stay out of this dict while it has its
+    neutral value, or every existing model would lose its name.
+    """
+    process = recipe.process
+    contexts = [
+        {"p": list(p), "prior": context.prior}
+        for p, context in zip(process.reliabilities, process.contexts, strict=True)
+    ]
+    keys = {
+        "process": {"children", "triplets", "sampling"},
+        "model": {"layers", "heads", "width", "mlp_width", "max_positions"},
+        "training": {"steps", "batch_size", "learning_rate", "decay_share"}
+        | {"weight_decay", "betas", "clip_norm"},
+        "validation": {"sequences", "every", "seed"},
+    }
+    settings = recipe.model_dump(mode="json", include=keys)
+    settings["process"]["contexts"] = contexts
+    return settings
+
+
+def recipe_hash(recipe: Recipe) -> str:
+    settings = recipe_settings(recipe) | {"training_version": TRAINING_VERSION}
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def run_name(held_out: HeldOut, seed: int) -> str:
+    """Such as c0_seed42, c0+2_seed42 or cnone_seed42."""
+    return f"c{'+'.join(map(str, held_out)) or 'none'}_seed{seed}"
+
+
+def parse_run_name(name: str) -> tuple[HeldOut, int]:
+    contexts, seed = name.removeprefix("c").split("_seed")
+    return () if contexts == "none" else tuple(map(int, contexts.split("+"))), int(seed)

@@ -1,0 +1,222 @@
+"""Every config key, with its default and its limits. config.yaml says what each one means."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from commoncause.config.fields import Float, Int, Section, Seed, listed
+
+MAX_TOKENS = 200_000_000  # in a batch, the validation set or the probe set
+MAX_MODELS = 10_000
+RESERVED_NAMES = ("models", "data")  # folders under results/ that studies share
+
+
+class Context(Section):
+    """One Bayes net: each child's chance of copying the parent, and the parent's chance of +."""
+
+    p: Annotated[tuple[Float, ...], BeforeValidator(listed)]
+    prior: Annotated[Float, Field(gt=0, lt=1)] = 0.5
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | Context) else {"p": value}
+
+    @field_validator("p")
+    @classmethod
+    def _informative(cls, p: tuple[float, ...]) -> tuple[float, ...]:
+        if not p or not all(0.5 < each < 1 for each in p):
+            raise ValueError("p must lie strictly between 0.5 and 1, with a decimal point: 0.7")
+        return p
+
+
+class ProcessConfig(Section):
+    contexts: Annotated[
+        tuple[Context, ...], BeforeValidator(listed), Field(min_length=1, max_length=64)
+    ] = (Context(p=(0.7,)), Context(p=(0.8,)), Context(p=(0.9,)))
+    children: Annotated[Int, Field(ge=2, le=5)] = 2
+    triplets: Annotated[Int, Field(ge=2, le=2500)] = 8
+    sampling: Literal["iid", "stratified"] = "iid"
+
+    @property
+    def reliabilities(self) -> list[tuple[float, ...]]:
+        """Each context's p for each child."""
+        return [c.p * self.children if len(c.p) == 1 else c.p for c in self.contexts]
+
+    @property
+    def vocabulary(self) -> int:
+        return 1 + 2 * (self.children + 1) * len(self.contexts)
+
+    @property
+    def length(self) -> int:
+        """Tokens in a training sequence."""
+        return self.triplets * (self.children + 2)
+
+    @model_validator(mode="after")
+    def _one_p_per_child(self) -> Self:
+        for index, p in enumerate(self.reliabilities):
+            if len(p) != self.children:
+                raise ValueError(
+                    f"process.contexts[{index}] = {list(p)}: "
+                    f"give one p, or one for each of the {self.children} children"
+                )
+        return self
+
+
+class ModelConfig(Section):
+    layers: Annotated[Int, Field(ge=1, le=32)] = 2
+    heads: Annotated[Int, Field(ge=1, le=64)] = 1
+    width: Annotated[Int, Field(ge=2, le=1024)] = 16
+    mlp_width: Annotated[Int, Field(ge=1, le=4096)] = 16
+    max_positions: Annotated[Int, Field(ge=1, le=20_000)] = 1000
+
+    @property
+    def head_width(self) -> int:
+        return self.width // self.heads
+
+    @model_validator(mode="after")
+    def _heads_share_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"model.heads = {self.heads}: must divide model.width = {self.width}")
+        return self
+
+
+Beta = Annotated[Float, Field(ge=0, lt=1)]
+
+
+class TrainingConfig(Section):
+    steps: Annotated[Int, Field(ge=1, le=10_000_000)] = 3000
+    batch_size: Annotated[Int, Field(ge=1, le=100_000)] = 384
+    learning_rate: Annotated[Float, Field(gt=0)] = 0.05
+    decay_share: Annotated[Float, Field(ge=0, le=1)] = 0.0
+    weight_decay: Annotated[Float, Field(ge=0)] = 0.03
+    betas: tuple[Beta, Beta] = (0.9, 0.999)
+    clip_norm: Annotated[Float, Field(gt=0)] = 1.0
+
+
+class ValidationConfig(Section):
+    sequences: Annotated[Int, Field(ge=1, le=1_000_000)] = 240
+    every: Annotated[Int, Field(ge=1)] = 10
+    seed: Seed = 0
+    screening: bool = True
+
+
+class ProbeConfig(Section):
+    sequences: Annotated[Int, Field(ge=20, le=100_000)] = 200
+    triplets: Annotated[Int, Field(ge=2, le=2500)] = 20
+    mixing: Literal["mixed", "single"] = "mixed"
+    seed: Seed = 0
+
+
+class BootstrapConfig(Section):
+    resamples: Annotated[Int, Field(ge=100, le=100_000)] = 10_000
+    seed: Seed = 0
+
+
+class Recipe(Section):
+    """The sections that, with a seed and the held-out contexts, determine a run."""
+
+    process: ProcessConfig = ProcessConfig()
+    model: ModelConfig = ModelConfig()
+    training: TrainingConfig = TrainingConfig()
+    validation: ValidationConfig = ValidationConfig()
+
+    @model_validator(mode="after")
+    def _sequences_fit(self) -> Self:
+        length = self.process.length
+        if length > self.model.max_positions:
+            raise ValueError(
+                f"process.triplets = {self.process.triplets}: that is {length} tokens, more than "
+                f"model.max_positions = {self.model.max_positions}; lower one or raise the other"
+            )
+        _limit_tokens("training.batch_size", self.training.batch_size, length)
+        _limit_tokens("validation.sequences", self.validation.sequences, length)
+        return self
+
+
+def _limit_tokens(key: str, count: int, tokens_each: int) -> None:
+    if count * tokens_each > MAX_TOKENS:
+        raise ValueError(
+            f"{key} = {count}: that is over {MAX_TOKENS:,} tokens; "
+            f"use at most {MAX_TOKENS // tokens_each}"
+        )
+
+
+HeldOut = tuple[int, ...]  # the contexts that one model has held out
+
+
+class Config(Recipe):
+    study: str = "quick"
+    seeds: Annotated[tuple[Seed, ...], BeforeValidator(listed), Field(min_length=1)] = (
+        42,
+        100,
+        110,
+    )
+    held_out: tuple[Annotated[tuple[Int, ...], BeforeValidator(listed)], ...] | None = None
+    checkpoint: Literal["selected", "blind", "last"] = "selected"
+    pretrained: str | None = None
+    engine: Literal["auto", "fused", "torch"] = "auto"
+    device: Literal["cpu", "cuda"] = "cpu"
+    threads: Annotated[Int, Field(ge=1, le=256)] = 1
+    probe: ProbeConfig = ProbeConfig()
+    bootstrap: BootstrapConfig = BootstrapConfig()
+
+    @property
+    def held_out_sets(self) -> list[HeldOut]:
+        """What each of a seed's models has held out."""
+        if self.held_out is None:
+            return [(c,) for c in range(len(self.process.contexts))]
+        return sorted(tuple(sorted(entry)) for entry in self.held_out)
+
+    @property
+    def probe_triplets(self) -> int:
+        return min(self.probe.triplets, self.process.triplets)
+
+    @field_validator("study", mode="before")
+    @classmethod
+    def _plain_name(cls, name: Any) -> str:
+        if type(name) is int:
+            name = str(name)
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,63}", name):
+            raise ValueError(
+                "use a plain file name, in quotes if need be: up to 64 letters, digits and _ . -"
+            )
+        if name.lower() in RESERVED_NAMES:
+            raise ValueError(f"results/{name} is shared by all studies; choose another name")
+        return name
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct_seeds(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a seed is given twice; list each one once")
+        return tuple(sorted(seeds))
+
+    @field_validator("held_out", mode="before")
+    @classmethod
+    def _all_or_list(cls, value: Any) -> Any:
+        return None if value in (None, "all") else listed(value)
+
+    @field_validator("pretrained", mode="before")
+    @classmethod
+    def _null_as_text(cls, value: Any) -> Any:
+        return None if value in ("", "null") else value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sets, contexts = self.held_out_sets, len(self.process.contexts)
+        given = f"held_out = {[s[0] if len(s) == 1 else list(s) for s in sets]}"
+        if not sets:
+            raise ValueError(f"{given}: list some contexts, or write [[]] to hold nothing out")
+        if any(not 0 <= c < contexts for entry in sets for c in entry):
+            raise ValueError(f"{given}: contexts are numbered from 0 to {contexts - 1}")
+        if len(set(sets)) < len(sets) or any(len(set(s)) < len(s) for s in sets):
+            raise ValueError(f"{given}: an entry is given twice; list each one once")
+        if len(sets) * len(self.seeds) > MAX_MODELS:
+            raise ValueError(f"seeds: {len(self.seeds)} seeds make over {MAX_MODELS:,} models")
+        if self.device == "cuda" and self.engine == "fused":
+            raise ValueError("engine = 'fused': it runs on the CPU only; use torch with cuda")
+        probe_length = self.probe_triplets * (self.process.children + 2)
+        _limit_tokens("probe.sequences", self.probe.sequences, contexts * probe_length)
+        return self

@@ -1,0 +1,1 @@
+"""The transformer: its parameters (numpy) and its forward pass with hooks (torch)."""

@@ -1,0 +1,1 @@
+"""The data: Bayes nets, their tokens, the sampler, the masks and the exact posterior."""

@@ -1,0 +1,50 @@
+"""What is held out: in a held-out context, a parent that follows all of its children.
+
+Sequences start at a triplet's first token and may stop anywhere. Masks have the tokens' shape.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from commoncause.config.schema import HeldOut
+from commoncause.process.nets import PARENT, Array, Process
+
+
+class Batch(NamedTuple):
+    tokens: Array
+    hidden: Array  # no query may attend to these positions
+    scored: Array  # the predictions made at these positions count
+
+
+def hidden_keys(process: Process, tokens: Array, held_out: HeldOut) -> Array:
+    """The held-out parents themselves."""
+    hidden = np.zeros(tokens.shape, bool)
+    last_slot = np.s_[..., process.children :: process.period]
+    for context in held_out:
+        first = process.token(context, PARENT, 0)
+        hidden[last_slot] |= (tokens[last_slot] == first) | (tokens[last_slot] == first + 1)
+    return hidden
+
+
+def content_positions(process: Process, length: int) -> Array:
+    """Positions that have a target other than the delimiter, [position]."""
+    position = np.arange(length)
+    return (position % process.period != process.children) & (position < length - 1)
+
+
+def held_out_positions(process: Process, tokens: Array, held_out: HeldOut) -> Array:
+    """Positions whose target is a held-out parent."""
+    return _before(hidden_keys(process, tokens, held_out))
+
+
+def training_batch(process: Process, tokens: Array, held_out: HeldOut) -> Batch:
+    """The tokens with both masks; `scored` marks the supervised positions."""
+    hidden = hidden_keys(process, tokens, held_out)
+    return Batch(tokens, hidden, content_positions(process, tokens.shape[-1]) & ~_before(hidden))
+
+
+def _before(mask: Array) -> Array:
+    before = np.zeros_like(mask)
+    before[..., :-1] = mask[..., 1:]
+    return before

@@ -1,0 +1,44 @@
+"""What a training run leaves behind."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from commoncause.config.schema import HeldOut, Recipe
+from commoncause.errors import UserError
+from commoncause.process.nets import Array, Process
+
+if TYPE_CHECKING:
+    from commoncause.model.transformer import Transformer
+
+# The positions over which KL(Bayes || model) is taken, each as a mean over contexts.
+POSITIONS = ("content", "supervised", "held_out")
+# A row of the learning curve: the step, the mean loss since the row before, and each KL.
+CURVE = ("step", "loss", *(f"kl_{name}" for name in POSITIONS))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    step: int
+    weights: Array  # flat, as model.parameters packs them
+    kl: Array  # on the whole validation set, by POSITIONS
+
+
+@dataclass(frozen=True)
+class Run:
+    recipe: Recipe
+    held_out: HeldOut
+    seed: int
+    checkpoints: dict[str, Checkpoint]  # selected, blind, last, then step0, step100, ...
+    curve: Array  # [row, CURVE]
+    machines: list[dict[str, Any]]  # the engine, CPU and commit of each stretch of the run
+    fingerprint: dict[str, Any] = field(default_factory=dict)  # see training.fingerprint
+
+    def model(self, checkpoint: str = "selected") -> "Transformer":
+        from commoncause.model.transformer import Transformer  # torch takes a second to import
+
+        if checkpoint not in self.checkpoints:
+            raise UserError(
+                f"no checkpoint {checkpoint!r}; this run has {', '.join(self.checkpoints)}"
+            )
+        weights = self.checkpoints[checkpoint].weights
+        return Transformer(self.recipe.model, Process(self.recipe.process), self.held_out, weights)

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+# Tests run side by side, one to a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from commoncause.config.schema import ModelConfig, ProcessConfig
+from commoncause.model.parameters import Parameters
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import Process
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """A model trained by an independent program, with a batch and its float64 gradient."""
+    return dict(np.load(Path(__file__).parent / "data" / "reference.npz"))
+
+
+@pytest.fixture(scope="session")
+def paper_process():
+    return Process(ProcessConfig(triplets=60, sampling="stratified"))
+
+
+@pytest.fixture(scope="session")
+def reference_weights(reference):
+    parameters = Parameters(ModelConfig(), 19)
+    return parameters.pack({key: reference[f"weight/{key}"] for key in parameters.shapes})
+
+
+@pytest.fixture
+def reference_model(reference_weights, paper_process):
+    return Transformer(ModelConfig(), paper_process, (0,), reference_weights)
