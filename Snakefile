@@ -8,6 +8,7 @@ configfile: workflow.current_basedir.join("config.yaml").get_path_or_uri(secret_
 
 include: "rules/common.smk"
 include: "rules/data.smk"
+include: "rules/train.smk"
 
 
 rule all:

@@ -8,7 +8,7 @@ ROOT = Path(workflow.snakefile).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "scripts"))
 
 from commoncause.config import reading
-from commoncause.config.recipe import recipe_hash, run_name
+from commoncause.config.recipe import recipe_hash, run_name, run_names
 from commoncause.dependencies import source_files
 from commoncause.errors import UserError
 
@@ -23,12 +23,12 @@ RECIPE = recipe_hash(CONFIG)
 STUDY = f"results/{CONFIG.study}"
 LOGS = f"{STUDY}/logs"
 ENV = str(ROOT / "envs" / "commoncause.yaml")
-MODELS = f"results/models/{RECIPE}"
+MODELS = CONFIG.pretrained or f"results/models/{RECIPE}"
+if CONFIG.pretrained and not Path(MODELS).is_dir():  # then it names a folder that ships with us
+    MODELS = str(ROOT / MODELS)
 VALIDATION = f"results/data/{RECIPE}/validation.nc"
 PROBE = f"{STUDY}/data/probe.nc"
-
-# Seed by seed, so that any finished part of a study is balanced.
-RUNS = [run_name(held_out, seed) for seed in CONFIG.seeds for held_out in CONFIG.held_out_sets]
+RUNS = run_names(CONFIG)
 
 
 wildcard_constraints:
@@ -37,7 +37,7 @@ wildcard_constraints:
 
 
 def model_file(run):
-    return f"{CONFIG.pretrained or MODELS}/{run}.nc"
+    return f"{MODELS}/{run}.nc"
 
 
 def settings(*sections):

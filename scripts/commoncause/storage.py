@@ -5,11 +5,14 @@ trouble with file locks on shared disks or with threads, and every NetCDF reader
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
+from scipy.io import netcdf_file
 
 from commoncause.errors import UserError
 from commoncause.files import atomic
@@ -29,25 +32,39 @@ def write(dataset: xr.Dataset, path: str | Path, config: Mapping[str, Any]) -> N
 
 def read(path: str | Path) -> xr.Dataset:
     """The whole file, in memory."""
-    if not Path(path).is_file():
-        raise UserError(f"{path}: no such file")
-    try:
-        with open(path, "rb") as file:
-            dataset = xr.load_dataset(file, engine="scipy")
-    except PermissionError:
-        raise
-    except Exception as error:  # a parser fed damaged bytes can raise nearly anything
-        raise UserError(f"{path}: damaged, or not a file that commoncause wrote") from error
-    version = dataset.attrs.get("format_version")
-    if version is None:
-        raise UserError(f"{path}: not a file that commoncause wrote")
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path}: format {version} is newer than this commoncause reads ({FORMAT_VERSION}); "
-            "update commoncause"
-        )
+    with _blaming(path), open(path, "rb") as file:
+        dataset = xr.load_dataset(file, engine="scipy")
+    _check_version(path, dataset.attrs.get("format_version"))
     return dataset
+
+
+def read_attributes(path: str | Path, *names: str) -> list[Any]:
+    """From the header alone, which is quick enough to do for every model of a large study."""
+    with _blaming(path), open(path, "rb") as file, netcdf_file(file, mmap=True) as header:
+        attributes = {name: getattr(header, name, None) for name in ("format_version", *names)}
+    _check_version(path, attributes.pop("format_version"))
+    return [x.decode(errors="replace") if isinstance(x, bytes) else x for x in attributes.values()]
 
 
 def stored_config(dataset: xr.Dataset) -> dict[str, Any]:
     return json.loads(dataset.attrs["config"])
+
+
+@contextmanager
+def _blaming(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except Exception as error:  # a parser fed damaged bytes can raise nearly anything
+        raise UserError(f"{path}: damaged, or not a file that commoncause wrote") from error
+
+
+def _check_version(path: str | Path, version: Any) -> None:
+    if not isinstance(version, Integral):
+        raise UserError(f"{path}: not a file that commoncause wrote")
+    if int(version) > FORMAT_VERSION:
+        raise UserError(
+            f"{path}: format {version} is newer than this commoncause reads ({FORMAT_VERSION}); "
+            "update commoncause"
+        )

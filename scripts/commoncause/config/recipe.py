@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from commoncause.config.schema import HeldOut, Recipe
+from commoncause.config.schema import Config, HeldOut, Recipe
 
 # Raise this only with a deliberate change to what training computes: it orphans every model.
 TRAINING_VERSION = 1
@@ -41,6 +41,11 @@ def recipe_hash(recipe: Recipe) -> str:
 def run_name(held_out: HeldOut, seed: int) -> str:
     """Such as c0_seed42, c0+2_seed42 or cnone_seed42."""
     return f"c{'+'.join(map(str, held_out)) or 'none'}_seed{seed}"
+
+
+def run_names(config: Config) -> list[str]:
+    """Seed by seed, so that any finished part of a study is balanced."""
+    return [run_name(held_out, seed) for seed in config.seeds for held_out in config.held_out_sets]
 
 
 def parse_run_name(name: str) -> tuple[HeldOut, int]:

@@ -1,0 +1,48 @@
+"""What today's code computes for a recipe, in miniature.
+
+Models do not depend on source files, so an edit never retrains them. Each stores this fingerprint
+instead, which an edit changes only if it changes what training computes.
+"""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from commoncause.config.schema import Recipe, TrainingConfig, ValidationConfig
+from commoncause.training.engine import Engine
+from commoncause.training.loop import Trainer
+
+TOLERANCE = 2e-4  # engines and processors round differently, by about a hundredth of this
+
+
+def fingerprint(recipe: Recipe, engine: Engine) -> dict[str, Any]:
+    # Settings that make decay and clipping count, and at which no model diverges.
+    training = TrainingConfig(
+        steps=6,
+        batch_size=8,
+        learning_rate=0.01,
+        weight_decay=1,
+        clip_norm=0.2,
+        betas=recipe.training.betas,
+        decay_share=recipe.training.decay_share,
+    )
+    validation = ValidationConfig(sequences=8, every=2, seed=recipe.validation.seed)
+    miniature = Recipe(
+        process=recipe.process, model=recipe.model, training=training, validation=validation
+    )
+    trainer = Trainer(miniature, (0,), 0, engine)
+    data = hashlib.sha256()
+    for array in (*trainer.batch(1), *trainer.validator.batch):
+        data.update(array.astype("<i2").tobytes())
+    run = trainer.run()
+    numbers = np.concatenate([run.curve.ravel(), run.checkpoints["last"].kl])
+    return {"data": data.hexdigest()[:16], "numbers": np.nan_to_num(numbers).round(7).tolist()}
+
+
+def same_fingerprint(a: dict[str, Any], b: dict[str, Any]) -> bool:
+    return (
+        a.get("data") == b["data"]
+        and len(a["numbers"]) == len(b["numbers"])
+        and np.allclose(a["numbers"], b["numbers"], rtol=TOLERANCE, atol=TOLERANCE / 10)
+    )

@@ -1,0 +1,1 @@
+"""The fused engine: a SIMD forward and backward pass in C, compiled on first use."""

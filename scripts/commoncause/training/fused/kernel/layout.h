@@ -1,0 +1,92 @@
+// The memory layout.
+//
+// The kernel runs the folded model of fold.py: the residual has D = WIDTH - 1 features, a norm has
+// no mean, gain or bias, and a position's normed residual is both its key and its value.
+//
+// One sequence goes forward and then backward, so that its activations stay in cache. They are
+// held in two forms:
+//
+//   a tile   vec[features]        a vector holds one feature of LANES positions. Linear maps, norms
+//                                 and softmax then work on whole vectors, and never across lanes.
+//   a row    vec[VECS(features)]  one position's features, padded with zeros. Sums over positions
+//                                 (the gradients of weights and keys) are made in rows.
+//
+// Hidden positions are dropped before anything else, so no mask but the causal one remains. The
+// last layer runs only the queries that are scored. A Tiling says which positions fill the lanes.
+//
+// The compiler is given WIDTH, MLP_WIDTH, HEADS, LAYERS and VOCABULARY.
+#pragma once
+#include "vector.h"
+
+enum { D = WIDTH - 1 };
+typedef vec Row[VECS(D)];
+typedef vec Tile[D];
+
+// y = W x + b. W has a row for each output. fold.py packs the same structs.
+#define AFFINE(in, out) struct { vec W[out][VECS(in)], b[VECS(out)]; }
+
+typedef struct {
+    AFFINE(D, D) query[HEADS], value[HEADS];
+    AFFINE(D, MLP_WIDTH) mlp_in;
+    AFFINE(MLP_WIDTH, D) mlp_out;
+} LayerWeights;
+
+typedef struct {
+    Row embed[VOCABULARY];
+    LayerWeights layer[LAYERS];
+    AFFINE(D, VOCABULARY) unembed;
+} Weights;
+
+// Lane i of tile t holds row at[t][i]; rows ascend. The first `spare` lanes repeat the first row
+// and get no gradient: spare lanes cost least in the first tile, which has the fewest keys.
+typedef struct {
+    int tiles, spare;
+    ivec *at;
+} Tiling;
+
+// The caller has written `count` row numbers at the start of `at`.
+static void pad_tiling(Tiling *tiling, int count) {
+    int32_t *at = (int32_t *)tiling->at;
+    tiling->tiles = VECS(count);
+    tiling->spare = tiling->tiles * LANES - count;
+    for (int i = count - 1; i > 0; i--) at[i + tiling->spare] = at[i];
+    for (int i = 1; i <= tiling->spare; i++) at[i] = at[0];
+}
+
+// A tile's own LANES rows, in lane order.
+INLINE void tile_to_rows(int features, const vec *tile, vec *rows) {
+    for (int c = 0; c < VECS(features); c++) {
+        vec v[LANES];
+        UNROLLED for (int i = 0; i < LANES; i++)
+            v[i] = c * LANES + i < features ? tile[c * LANES + i] : splat(0);
+        transpose(v);
+        UNROLLED for (int i = 0; i < LANES; i++) rows[i * VECS(features) + c] = v[i];
+    }
+}
+
+static void gather(const Tiling *tiling, int t, Row *rows, Tile tile) {
+    const int32_t *at = (const int32_t *)&tiling->at[t];
+    for (int c = 0; c < VECS(D); c++) {
+        vec v[LANES];
+        UNROLLED for (int i = 0; i < LANES; i++) v[i] = rows[at[i]][c];
+        transpose(v);
+        UNROLLED for (int i = 0; i < LANES; i++)
+            if (c * LANES + i < D) tile[c * LANES + i] = v[i];
+    }
+}
+
+// Adds the tile to its rows, so it is also the backward pass of `gather`.
+static void scatter_add(const Tiling *tiling, int t, const Tile tile, Row *rows) {
+    const int32_t *at = (const int32_t *)&tiling->at[t];
+    Row own[LANES];
+    tile_to_rows(D, tile, own[0]);
+    for (int i = t ? 0 : tiling->spare; i < LANES; i++)
+        for (int c = 0; c < VECS(D); c++) rows[at[i]][c] += own[i][c];
+}
+
+// 1 in the lanes of tile t that are not spare, else 0.
+INLINE vec live_lanes(const Tiling *tiling, int t) {
+    vec live = splat(1);
+    for (int i = 0; t == 0 && i < tiling->spare; i++) live[i] = 0;
+    return live;
+}

@@ -1,0 +1,98 @@
+// One thread's memory for one sequence at a time.
+#pragma once
+#include <stdlib.h>
+#include <string.h>
+
+#include "attention.h"
+#include "mlp.h"
+
+typedef struct { // what the backward pass needs of one tile of queries
+    Tile x;
+    Head head[HEADS];
+    Mlp mlp;
+} Query;
+
+typedef struct {
+    Norm *norm;     // by tile of all rows
+    Row *keys;      // the same values, by row
+    Query *queries; // by tile of queries
+    vec *p;         // where each head keeps its weights
+} Layer;
+
+typedef struct {
+    int length, rows;  // positions in a sequence; those of them that are not hidden
+    int32_t *position; // of each row
+    Tiling all, scored;
+    Tile *h;           // the residual on the way forward, its gradient on the way back
+    Row *scratch, *dkeys;
+    vec *ds;
+    Layer layer[LAYERS];
+    void *owned[7 + 4 * LAYERS];
+    int owns, failed;
+} Workspace;
+
+static void *own(Workspace *s, size_t count, size_t size) {
+    size_t bytes = (count * size + sizeof(vec) - 1) / sizeof(vec) * sizeof(vec);
+    void *memory = s->owned[s->owns++] = aligned_alloc(sizeof(vec), bytes);
+    if (memory) memset(memory, 0, bytes);
+    else s->failed = 1;
+    return memory;
+}
+
+void workspace_free(Workspace *s) {
+    for (int i = 0; i < s->owns; i++) free(s->owned[i]);
+    free(s);
+}
+
+// NULL if memory runs out.
+Workspace *workspace_new(int length) {
+    Workspace *s = calloc(1, sizeof *s);
+    if (!s) return NULL;
+    const size_t tiles = VECS(length), keys = length + KEYS;
+    size_t weights = 0; // each tile back from the last sees at least LANES fewer keys
+    for (size_t t = 0; t < tiles; t++) weights += HEADS * (keys - t * LANES);
+
+    s->length = length;
+    s->position = own(s, length, sizeof(int32_t));
+    s->all.at = own(s, tiles, sizeof(ivec));
+    s->scored.at = own(s, tiles, sizeof(ivec));
+    s->h = own(s, tiles, sizeof(Tile));
+    s->scratch = own(s, keys, sizeof(Row));
+    s->dkeys = own(s, keys, sizeof(Row));
+    s->ds = own(s, keys, sizeof(vec));
+    for (Layer *layer = s->layer; layer < s->layer + LAYERS; layer++) {
+        layer->norm = own(s, tiles, sizeof(Norm));
+        layer->keys = own(s, keys, sizeof(Row));
+        layer->queries = own(s, tiles, sizeof(Query));
+        layer->p = own(s, weights, sizeof(vec));
+    }
+    if (!s->failed) return s;
+    workspace_free(s);
+    return NULL;
+}
+
+// Drops a sequence's hidden positions, and tiles the rest.
+static void arrange(Workspace *s, const uint8_t *hidden, const uint8_t *scored) {
+    int rows = 0, queries = 0;
+    for (int i = 0; i < s->length; i++) {
+        s->position[rows] = i;
+        ((int32_t *)s->all.at)[rows] = ((int32_t *)s->scored.at)[queries] = rows;
+        queries += scored[i] && !hidden[i];
+        rows += !hidden[i];
+    }
+    s->rows = rows;
+    pad_tiling(&s->all, rows);
+    pad_tiling(&s->scored, queries);
+}
+
+// Zeroed, as far as attention may reach.
+static Row *cleared(const Workspace *s, Row *rows) {
+    return memset(rows, 0, (s->rows + KEYS) * sizeof(Row));
+}
+
+// Moves s->h from one tiling to another. Rows that `from` lacks become 0.
+static void retile(Workspace *s, const Tiling *from, const Tiling *to) {
+    Row *rows = cleared(s, s->scratch);
+    for (int t = 0; t < from->tiles; t++) scatter_add(from, t, s->h[t], rows);
+    for (int t = 0; t < to->tiles; t++) gather(to, t, rows, s->h[t]);
+}

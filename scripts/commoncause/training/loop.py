@@ -1,0 +1,112 @@
+"""One run of a recipe, a step at a time."""
+
+import numpy as np
+
+from commoncause.config.schema import HeldOut, Recipe
+from commoncause.errors import UserError
+from commoncause.model.parameters import Parameters
+from commoncause.process.masks import Batch, training_batch
+from commoncause.process.nets import Array, Process
+from commoncause.process.sampler import Sampler
+from commoncause.process.sets import validation_set
+from commoncause.process.streams import Purpose, Stream
+from commoncause.training import optimiser, selection
+from commoncause.training.engine import Engine
+from commoncause.training.record import Checkpoint, Run
+from commoncause.training.state import State
+from commoncause.training.validation import Validator
+
+SNAPSHOT_STEPS = (0, 100, 300, 1000, 3000, 6000, 10_000, 15_000)
+
+
+class Trainer:
+    def __init__(
+        self,
+        recipe: Recipe,
+        held_out: HeldOut,
+        seed: int,
+        engine: Engine,
+        validation_tokens: Array | None = None,
+    ) -> None:
+        self.recipe, self.held_out, self.seed, self.engine = recipe, held_out, seed, engine
+        self.process = Process(recipe.process)
+        self.sampler = Sampler(self.process)
+        if validation_tokens is None:
+            validation_tokens = validation_set(self.process, recipe.validation)
+        self.validator = Validator(engine, self.process, held_out, validation_tokens)
+
+    def batch(self, step: int) -> Batch:
+        stream = Stream(Purpose.TRAINING, self.seed, step)
+        tokens = self.sampler.sequences(stream, self.recipe.training.batch_size)
+        return training_batch(self.process, tokens, self.held_out)
+
+    def start(self) -> State:
+        weights = Parameters(self.recipe.model, self.process.vocabulary).initial(self.seed)
+        state = State(weights, np.zeros_like(weights), np.zeros_like(weights))
+        self.observe(state)
+        return state
+
+    def advance(self, state: State) -> None:
+        """Take as many steps as the engine does in bulk, but none past a step to be observed."""
+        every = self.recipe.validation.every
+        stops = [state.step + self.engine.bulk, (state.step // every + 1) * every, *SNAPSHOT_STEPS]
+        self.descend(state, min(s for s in [*stops, self.recipe.training.steps] if s > state.step))
+        self.observe(state)
+
+    def descend(self, state: State, last: int) -> None:
+        """The optimiser's steps up to `last`."""
+        engine, steps = self.engine, range(state.step + 1, last + 1)
+        weights, m, v = map(engine.upload, (state.weights, state.m, state.v))
+        losses = []
+        with np.errstate(all="ignore"):  # divergence is reported below, in words
+            for step, batch in zip(
+                steps, engine.upload_batches(list(map(self.batch, steps))), strict=True
+            ):
+                loss, gradient = engine.gradient(weights, batch)
+                optimiser.update(self.recipe.training, step, weights, m, v, gradient)
+                losses.append(loss)
+        state.weights, state.m, state.v, values = map(engine.download, (weights, m, v, losses))
+        if not (np.isfinite(values).all() and np.isfinite(state.weights).all()):
+            raise self._diverged(steps[np.isfinite(values[:-1]).sum()])
+        state.losses += values.tolist()
+        state.step = last
+
+    def observe(self, state: State) -> None:
+        """Take a snapshot and validate, if it is time to."""
+        step, validation = state.step, self.recipe.validation
+        if step in SNAPSHOT_STEPS:
+            state.snapshots[f"step{step}"] = state.weights.copy()
+        if step % validation.every == 0 or step == self.recipe.training.steps:
+            weights = state.weights.copy()
+            kl = selection.consider(self.validator, state.best, step, weights, validation.screening)
+            state.curve.append([step, float(np.mean(state.losses or np.nan)), *kl])
+            state.losses = []
+
+    def finish(self, state: State) -> Run:
+        checkpoints = {
+            name: Checkpoint(kept.step, kept.weights, kept.scores.mean(axis=0))
+            for name, kept in state.best.items()
+        }
+        for name, weights in {"last": state.weights, **state.snapshots}.items():
+            step = state.step if name == "last" else int(name.removeprefix("step"))
+            checkpoints[name] = Checkpoint(
+                step, weights, self.validator.scores(weights).mean(axis=0)
+            )
+        curve = np.array(state.curve)
+        return Run(self.recipe, self.held_out, self.seed, checkpoints, curve, state.machines)
+
+    def run(self) -> Run:
+        """From start to finish, with no progress shown and nothing saved."""
+        state = self.start()
+        while state.step < self.recipe.training.steps:
+            self.advance(state)
+        return self.finish(state)
+
+    def _diverged(self, step: int) -> UserError:
+        training = self.recipe.training
+        advice = f"lower training.learning_rate = {training.learning_rate:g}"
+        if (
+            training.learning_rate * training.weight_decay > 2
+        ):  # then decay itself grows the weights
+            advice += f" or training.weight_decay = {training.weight_decay:g}"
+        return UserError(f"the loss or the weights turned NaN at step {step}; {advice}")

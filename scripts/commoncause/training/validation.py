@@ -1,0 +1,36 @@
+"""KL(Bayes || model) on the validation set, sequence by sequence."""
+
+import numpy as np
+
+from commoncause.config.schema import HeldOut
+from commoncause.process.masks import Batch, content_positions, training_batch
+from commoncause.process.nets import Array, Process
+from commoncause.process.posterior import bayes_table, entropy, states
+from commoncause.training.engine import Engine
+
+
+class Validator:
+    def __init__(self, engine: Engine, process: Process, held_out: HeldOut, tokens: Array) -> None:
+        self.engine, self.sequences = engine, len(tokens)
+        _, hidden, supervised = training_batch(process, tokens, held_out)
+        content = np.tile(content_positions(process, tokens.shape[1]), (len(tokens), 1))
+        self.batch = Batch(tokens, hidden, content)
+        self.table, self.states = bayes_table(process), states(process, tokens)
+        self.entropy = entropy(self.table)[self.states].astype(np.float32)
+
+        # A score is a mean over contexts, and a position belongs to its target's context. So each
+        # position has a fixed weight, here scaled to make the score a plain mean over sequences.
+        context = np.maximum(process.context_of[np.roll(tokens, -1, axis=1)], 0)
+        self.weight = np.zeros((len(tokens), 3, tokens.shape[1]), np.float32)
+        for column, mask in enumerate([content, supervised, content & ~supervised]):
+            count = np.bincount(context[mask], minlength=process.contexts)
+            share = len(tokens) / np.maximum(count * np.count_nonzero(count), 1)
+            self.weight[:, column] = mask * share[context] if mask.any() else np.nan
+
+    def scores(self, weights: Array, first: int = 0, end: int | None = None) -> Array:
+        """[sequence, POSITIONS]. Their mean over the whole set is the score."""
+        part = slice(first, end)
+        batch = Batch._make(array[part] for array in self.batch)
+        kl = self.engine.cross_entropy(weights, batch, self.states[part], self.table)
+        kl -= self.entropy[part]
+        return np.einsum("sp,skp->sk", kl, self.weight[part]).astype(np.float64)

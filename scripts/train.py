@@ -1,0 +1,21 @@
+"""Train one model."""
+
+import logging
+from pathlib import Path
+
+from commoncause import storage
+from commoncause.config.recipe import parse_run_name
+from commoncause.runs import write_run
+from commoncause.training.choice import choose_engine
+from commoncause.training.loop import Trainer
+from commoncause.training.supervise import supervise
+from job import job
+
+with job() as (snakemake, config):
+    name = snakemake.wildcards.run
+    engine, reason = choose_engine(config, config.engine, config.device, snakemake.threads)
+    logging.getLogger("commoncause").info("%s: engine %s (%s)", name, engine.name, reason)
+    validation = storage.read(snakemake.input[0])["tokens"].values
+    trainer = Trainer(config, *parse_run_name(name), engine, validation)
+    run = supervise(trainer, Path(snakemake.params.resume))
+    write_run(run, snakemake.output[0], config.model_dump(mode="json"))

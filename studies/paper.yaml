@@ -1,0 +1,33 @@
+# The paper's protocol: 45 models, about 10 minutes each on one fast core.
+# Every setting of the recipe is given, so that an edit to config.yaml cannot change it.
+
+study: paper
+seeds: [42, 100, 110, 120, 130, 140, 150, 200, 300, 400, 500, 600, 700, 800, 900]
+held_out: all
+
+process:
+  contexts: [0.7, 0.8, 0.9]
+  children: 2
+  triplets: 60
+  sampling: stratified
+
+model:
+  layers: 2
+  heads: 1
+  width: 16
+  mlp_width: 16
+  max_positions: 1000
+
+training:
+  steps: 20000
+  batch_size: 384
+  learning_rate: 0.05
+  decay_share: 0
+  weight_decay: 0.1
+  betas: [0.9, 0.999]
+  clip_norm: 1
+
+validation:
+  sequences: 4800
+  every: 10
+  seed: 0

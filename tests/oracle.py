@@ -1,0 +1,64 @@
+"""The model, loss and masks written again from their definitions, in float64, as a check."""
+
+import math
+
+import numpy as np
+import torch
+
+
+def logits(w, tokens, hidden):
+    width = w["embed.W_E"].shape[1]
+    length = tokens.shape[1]
+    waves = [
+        [
+            (math.cos if f % 2 else math.sin)(t / 10_000 ** ((f - f % 2) / width))
+            for f in range(width)
+        ]
+        for t in range(length)
+    ]
+    h = w["embed.W_E"][tokens] + torch.tensor(waves, dtype=torch.float64)
+    barred = torch.ones(length, length).triu(1).bool() | hidden[:, None, None, :]
+
+    def norm(h, name):
+        sigma = (h.var(-1, correction=0, keepdim=True) + 1e-5).sqrt()
+        return (h - h.mean(-1, keepdim=True)) / sigma * w[name + ".w"] + w[name + ".b"]
+
+    for block in sorted({key[:9] for key in w if key.startswith("blocks")}):
+        x = norm(h, block + "ln1")
+        q, k, v = (
+            torch.einsum("btd,hde->bhte", x, w[f"{block}attn.W_{n}"])
+            + w[f"{block}attn.b_{n}"][:, None]
+            for n in "QKV"
+        )
+        pattern = (q @ k.mT / math.sqrt(q.shape[-1])).masked_fill(barred, -math.inf).softmax(-1)
+        h = (
+            h
+            + torch.einsum("bhte,hed->btd", pattern @ v, w[block + "attn.W_O"])
+            + w[block + "attn.b_O"]
+        )
+        u = norm(h, block + "ln2") @ w[block + "mlp.W_in"] + w[block + "mlp.b_in"]
+        gelu = u * (1 + torch.erf(u / math.sqrt(2))) / 2
+        h = h + gelu @ w[block + "mlp.W_out"] + w[block + "mlp.b_out"]
+    return norm(h, "ln_final") @ w["unembed.W_U"] + w["unembed.b_U"]
+
+
+def log_probabilities(parameters, flat, batch):
+    tokens, hidden = torch.tensor(batch.tokens).long(), torch.tensor(batch.hidden)
+    return logits(parameters.unpack(torch.as_tensor(flat).double()), tokens, hidden).log_softmax(-1)
+
+
+def loss(parameters, flat, batch):
+    sequence, position = np.nonzero(batch.scored)
+    target = batch.tokens[sequence, position + 1].astype(int)
+    return -log_probabilities(parameters, flat, batch)[sequence, position, target].mean()
+
+
+def gradient(parameters, weights, batch):
+    flat = torch.tensor(weights, dtype=torch.float64, requires_grad=True)
+    value = loss(parameters, flat, batch)
+    value.backward()
+    return value.item(), flat.grad.numpy()
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(np.asarray(found) - expected) / np.linalg.norm(expected)
