@@ -3,7 +3,6 @@ channels:
 dependencies:
   - python >=3.11,<3.14
   - c-compiler
-  - filelock >=3.13
   - jinja2 >=3.1
   - matplotlib-base >=3.9
   - numpy >=2.0

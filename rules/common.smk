@@ -1,12 +1,16 @@
 # The checked config, and the paths and helpers that the stages share.
 
+import os
 import re
 import sys
 from pathlib import Path
 
 ROOT = Path(workflow.snakefile).resolve().parents[1]
+# Here and in every job, the library beside this workflow comes before any installed one.
 sys.path.insert(0, str(ROOT / "scripts"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 
+from commoncause import locks
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash, run_name, run_names
 from commoncause.dependencies import source_files
@@ -18,6 +22,9 @@ try:
     CONFIG = reading.resolve(config)
 except UserError as error:
     sys.exit(f"Config error: {error}")
+
+if workflow.is_main_process and (notice := locks.register(Path(".snakemake"))):
+    logger.warning(notice)
 
 RECIPE = recipe_hash(CONFIG)
 STUDY = f"results/{CONFIG.study}"

@@ -83,4 +83,5 @@ rule freshness:
 onsuccess:
     for run in RUNS:
         if Path(f"results/models/{RECIPE}/{run}.nc").exists():
-            Path(f"{RESUME}/{run}.npz").unlink(missing_ok=True)
+            for path in Path(RESUME).glob(f"*{run}.npz*"):
+                path.unlink(missing_ok=True)

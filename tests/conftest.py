@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 # Tests run side by side, one to a core.
@@ -37,3 +38,16 @@ def reference_weights(reference):
 @pytest.fixture
 def reference_model(reference_weights, paper_process):
     return Transformer(ModelConfig(), paper_process, (0,), reference_weights)
+
+
+@pytest.fixture(scope="session")
+def need():
+    """need("clang") skips the test without that program, and says so. In CI it fails the test."""
+
+    def check(*programs):
+        path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+        if missing := [name for name in programs if not shutil.which(name, path=path)]:
+            stop = pytest.fail if os.environ.get("COMMONCAUSE_REQUIRE_TOOLS") else pytest.skip
+            stop(f"not installed: {', '.join(missing)}")
+
+    return check

@@ -67,7 +67,7 @@ class Attention(Part):
     b_O: Tensor
 
     def forward(self, x: Tensor, mask: Tensor, tap: Tap) -> Tensor:
-        """`mask` is added to the scores: 0 where a query may see a key, -inf elsewhere."""
+        """`mask` is added to each key's scores: -inf if it is hidden, else 0."""
 
         def project(hook: str, W: Tensor, b: Tensor) -> Tensor:
             y = F.linear(x, W.transpose(1, 2).flatten(0, 1), b.flatten()).unflatten(-1, b.shape)
@@ -76,13 +76,21 @@ class Attention(Part):
         q = project("hook_q", self.W_Q, self.b_Q)
         k = project("hook_k", self.W_K, self.b_K)
         v = project("hook_v", self.W_V, self.b_V)
-        if tap is no_tap:
-            z = F.scaled_dot_product_attention(q, k, v, mask)
+        if tap is no_tap and x.is_cpu:  # only the CPU's kernel takes both masks apart
+            z = F.scaled_dot_product_attention(q, k, v, mask, is_causal=True)
+        elif tap is no_tap:
+            z = F.scaled_dot_product_attention(q, k, v, _causal(mask))
         else:
-            scores = tap(f"{self.name}.hook_attn_scores", q * q.shape[-1] ** -0.5 @ k.mT + mask)
+            scores = q * q.shape[-1] ** -0.5 @ k.mT + _causal(mask)
+            scores = tap(f"{self.name}.hook_attn_scores", scores)
             z = tap(f"{self.name}.hook_pattern", torch.softmax(scores, -1)) @ v
         z = tap(f"{self.name}.hook_z", z.transpose(1, 2))
         return F.linear(z.flatten(2), self.W_O.flatten(0, 1).T, self.b_O)
+
+
+def _causal(mask: Tensor) -> Tensor:
+    length = mask.shape[-1]
+    return mask + mask.new_full((length, length), -torch.inf).triu(1)
 
 
 class MLP(Part):

@@ -42,8 +42,7 @@ class Transformer(nn.Module):
         if hidden is None:
             tokens, hidden = self._prepare(tokens)
         length = tokens.shape[1]
-        causal = self.W_pos.new_full((length, length), -torch.inf).triu(1)
-        mask = causal + torch.where(hidden, -torch.inf, 0.0)[:, None, None, :]
+        mask = torch.where(hidden, -torch.inf, 0.0).to(self.W_pos.dtype)[:, None, None, :]
 
         e = tap("hook_embed", self.embed(tokens))
         h = e + tap("hook_pos_embed", self.W_pos[:length].expand_as(e))

@@ -1,5 +1,7 @@
 """One run of a recipe, a step at a time."""
 
+import time
+
 import numpy as np
 
 from commoncause.config.schema import HeldOut, Recipe
@@ -34,6 +36,7 @@ class Trainer:
         if validation_tokens is None:
             validation_tokens = validation_set(self.process, recipe.validation)
         self.validator = Validator(engine, self.process, held_out, validation_tokens)
+        self.validation_seconds = 0.0
 
     def batch(self, step: int) -> Batch:
         stream = Stream(Purpose.TRAINING, self.seed, step)
@@ -77,10 +80,11 @@ class Trainer:
         if step in SNAPSHOT_STEPS:
             state.snapshots[f"step{step}"] = state.weights.copy()
         if step % validation.every == 0 or step == self.recipe.training.steps:
-            weights = state.weights.copy()
+            weights, started = state.weights.copy(), time.monotonic()
             kl = selection.consider(self.validator, state.best, step, weights, validation.screening)
             state.curve.append([step, float(np.mean(state.losses or np.nan)), *kl])
             state.losses = []
+            self.validation_seconds += time.monotonic() - started
 
     def finish(self, state: State) -> Run:
         checkpoints = {

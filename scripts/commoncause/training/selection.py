@@ -4,6 +4,7 @@ A checkpoint is scored on a growing part of the set, until it is plainly worse t
 under both criteria. One that wins has always been scored on all of it.
 """
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from commoncause.process.nets import Array
 from commoncause.training.record import POSITIONS
 from commoncause.training.validation import Validator
+
+log = logging.getLogger(__name__)
 
 CRITERIA = {"selected": POSITIONS.index("content"), "blind": POSITIONS.index("supervised")}
 CURVE_SEQUENCES = 192  # every checkpoint is scored on these, and the learning curves show them
@@ -27,19 +30,25 @@ class Scored:
 def consider(
     validator: Validator, best: dict[str, Scored], step: int, weights: Array, screening: bool
 ) -> Array:
-    """Put this checkpoint in `best` wherever it wins. Returns its point on the learning curves."""
+    """Put this checkpoint in `best` wherever it wins. Returns its point on the learning curves.
+
+    Without screening this also audits it: a run with no warning would have chosen the same with it.
+    """
     scores = validator.scores(weights, 0, CURVE_SEQUENCES)
-    point = scores.mean(axis=0)
+    point, dropped = scores.mean(axis=0), False
     while len(scores) < validator.sequences:
-        if screening and all(
+        dropped |= all(
             name in best and trails(scores[:, column], best[name].scores[:, column])
             for name, column in CRITERIA.items()
-        ):
+        )
+        if dropped and screening:
             return point
         scores = np.vstack([scores, validator.scores(weights, len(scores), 2 * len(scores))])
     for name, column in CRITERIA.items():
         if name not in best or scores[:, column].mean() < best[name].scores[:, column].mean():
             best[name] = Scored(step, weights, scores)
+            if dropped:
+                log.warning("screening would have missed step %d, the best %s so far", step, name)
     return point
 
 

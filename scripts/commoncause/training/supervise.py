@@ -34,13 +34,13 @@ def supervise(trainer: Trainer, resume_path: Path | None = None) -> Run:
     marks = fingerprint(trainer.recipe, trainer.engine)
     owner = f"{recipe_hash(trainer.recipe)}/{name}"
     resume = ResumeFile(resume_path, owner, marks) if resume_path else None
+    started = saved = reported = time.monotonic()
     state = (resume.load() if resume else None) or trainer.start()
     if state.step:
         log.info("%s: resuming from step %d", name, state.step)
     _note_machine(state, trainer.engine.name)
 
     first_step = state.step
-    started = saved = reported = time.monotonic()
     with _catching_signals(bool(resume)) as signals:
         while state.step < steps:
             try:
@@ -58,7 +58,13 @@ def supervise(trainer: Trainer, resume_path: Path | None = None) -> Run:
             if now - reported > interval or state.step == steps:
                 _report(name, state, steps, pace)
                 reported = now
-    return replace(trainer.finish(state), fingerprint=marks)
+    run, seconds = trainer.finish(state), time.monotonic() - started
+    selected, blind = (run.checkpoints[kind].step for kind in ("selected", "blind"))
+    log.info(
+        f"{name}: selected step {selected}, blind step {blind}; {seconds:.0f} s, "
+        f"{trainer.validation_seconds / seconds:.1%} of it in validation"
+    )
+    return replace(run, fingerprint=marks)
 
 
 def _report(name: str, state: State, steps: int, pace: float) -> None:

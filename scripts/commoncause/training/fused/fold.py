@@ -8,6 +8,8 @@
 An affine map is one matrix here, whose last row is the bias.
 """
 
+import math
+
 import numpy as np
 
 from commoncause.model.parameters import Packing, Parameters, sinusoids
@@ -21,12 +23,12 @@ def centred_basis(width: int) -> Array:
     return ((row < k) - k * (row == k)) / np.sqrt(k * (k + 1))
 
 
-def aligned(*shape: int, dtype: type = np.float32) -> Array:
-    """Zeros that start on a cache line, as the kernel's vectors must."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+def aligned(*shape: int) -> Array:
+    """Float32 zeros that start on a cache line, as the kernel's vectors must."""
+    size = 4 * math.prod(shape)
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return raw[start : start + size].view(np.float32).reshape(shape)
 
 
 class Folding:
@@ -39,17 +41,19 @@ class Folding:
         self.scale = np.log2(np.e) / np.sqrt(config.head_width)
         D, H, M = config.width - 1, config.heads, config.mlp_width
 
-        # Where each folded number lies in the kernel's padded struct (layout.h).
-        self.size = vocabulary * self._padded(D)
-        places = {"embed": np.arange(self.size).reshape(vocabulary, -1)[:, :D]}
+        shapes: dict[str, tuple[int, ...]] = {"embed": (vocabulary, D)}
         for n in range(config.layers):
-            places[f"query{n}"] = np.stack([self._place(D, D) for _ in range(H)])
-            places[f"value{n}"] = np.stack([self._place(D, D) for _ in range(H)])
-            places[f"mlp_in{n}"] = self._place(D, M)
-            places[f"mlp_out{n}"] = self._place(M, D)
-        places["unembed"] = self._place(D, vocabulary)
-        self._places = np.concatenate([place.ravel() for place in places.values()])
-        packing = Packing({key: place.shape for key, place in places.items()})
+            shapes |= {f"query{n}": (H, D + 1, D), f"value{n}": (H, D + 1, D)}
+            shapes |= {f"mlp_in{n}": (D + 1, M), f"mlp_out{n}": (M + 1, D)}
+        packing = Packing(shapes | {"unembed": (D + 1, vocabulary), "zero": ()})
+
+        # For each float of the kernel's struct (layout.h), the folded number that it holds.
+        embed, *maps, zero = packing.unpack(np.arange(packing.size)).values()
+        parts = [self._rows(embed, int(zero))]
+        for A in (A for stack in maps for A in stack.reshape(-1, *stack.shape[-2:])):
+            parts += [self._rows(A[:-1].T, int(zero)), A[-1].repeat(lanes)]
+        self._source = np.concatenate([part.ravel() for part in parts])
+        self.size = len(self._source)
 
         # Buffers and their named views, made once: this runs at every step.
         self._w, self._dw = np.zeros((2, parameters.size))
@@ -60,10 +64,10 @@ class Folding:
         self._saved: dict[str, Array] = {}
 
     def sinusoids(self, length: int) -> Array:
-        width, D = self.B.shape
-        rows = aligned(length, self._padded(D))
-        rows[:, :D] = sinusoids(length, width) @ self.B
-        return rows
+        rows = self._rows(sinusoids(length, len(self.B)) @ self.B, 0)
+        table = aligned(*rows.shape)
+        table[:] = rows
+        return table
 
     def fold(self, weights: Array) -> Array:
         """The kernel's struct for these weights. It is overwritten by the next call."""
@@ -83,12 +87,12 @@ class Folding:
             f[f"mlp_out{n}"][-1] = w[mlp + "b_out"] @ B
         self._norm("ln_final")
         f["unembed"][:] = self._read("ln_final", "unembed.", "U")
-        self._struct[self._places] = self._f
+        self._struct[:] = self._f[self._source]
         return self._struct
 
     def unfold(self, gradient: Array) -> Array:
         """From the gradient of the last struct folded to that of its weights."""
-        self._df[:] = gradient[self._places]
+        self._df[:] = np.bincount(self._source, gradient, len(self._df))
         self._dw[:] = 0
         w, dw, df, B = self.w, self.dw, self.df, self.B
         dw["embed.W_E"][:] = df["embed"] @ B.T
@@ -133,12 +137,7 @@ class Folding:
         self.dw[f"{part}b_{name}"][:] = dA[..., -1, :]
         return dA @ self.w[f"{part}W_{name}"].mT
 
-    def _padded(self, floats: int) -> int:
-        return -(-floats // self.lanes) * self.lanes
-
-    def _place(self, inputs: int, outputs: int) -> Array:
-        """Append an AFFINE(inputs, outputs) to the struct; its offsets, [inputs + 1, outputs]."""
-        W = np.arange(outputs * self._padded(inputs)).reshape(outputs, -1)
-        places = self.size + np.vstack([W[:, :inputs].T, W.size + np.arange(outputs)])
-        self.size += W.size + self._padded(outputs)
-        return places
+    def _rows(self, matrix: Array, fill: int) -> Array:
+        """Each row padded to whole vectors."""
+        padding = (0, -matrix.shape[1] % self.lanes)
+        return np.pad(matrix, ((0, 0), padding), constant_values=fill)

@@ -4,7 +4,7 @@
 #include "norm.h"
 
 // Keys are taken KEYS at a time. Arrays by key have room to round up; the excess gets weight 0.
-enum { KEYS = 8, KEY_FLOATS = VECS(D) * LANES, FIRST = D < SUMS ? D : SUMS };
+enum { KEYS = 8, KEY_FLOATS = VECS(D) * LANES };
 
 typedef struct {
     Tile q, z;     // the query, and the weighted mean of the keys
@@ -12,38 +12,38 @@ typedef struct {
     vec *p;        // each key's weight, before that division
 } Head;
 
+// The query in lane i sees the keys up to at[i].
 INLINE int keys_seen(ivec at) { return (at[LANES - 1] + KEYS) / KEYS * KEYS; }
 
-// s[j] = start + <x, key j>, for KEYS keys.
-INLINE void dot_keys(vec s[KEYS], vec start, const Tile x, Row *keys) {
-    UNROLLED for (int j = 0; j < KEYS; j++) s[j] = start;
-    UNROLLED for (int f = 0; f < D; f++)
-        accumulate(KEYS, s, (const float *)keys + f, KEY_FLOATS, 1, x + f, 1, 1);
+// s[j] += a[j][k] x[k], for KEYS keys. Where x fits in the registers, unrolling keeps it there.
+INLINE void accumulate_keys(vec s[KEYS], const void *a, int a_j, const vec *x, int x_k, int K) {
+    if (K <= SUMS && KEYS < SUMS) {
+        UNROLLED for (int k = 0; k < K; k++)
+            accumulate(KEYS, s, (const float *)a + k, a_j, 1, x + k * x_k, x_k, 1);
+    } else {
+        accumulate(KEYS, s, a, a_j, 1, x, x_k, K);
+    }
 }
 
-// From head->q to head->z. The query in lane i sees the keys up to at[i].
+// From head->q to head->z.
 static void attend(ivec at, Row *keys, Head *head) {
-    const int n = keys_seen(at), seen_by_all = at[0];
-    vec *p = head->p, top = splat(-INFINITY);
-    Tile q;
+    const int n = keys_seen(at);
+    vec *p = head->p, top = splat(-INFINITY), total = splat(0);
+    Tile q, z;
     UNROLLED for (int f = 0; f < D; f++) q[f] = head->q[f];
     for (int j = 0; j < n; j += KEYS) {
-        vec s[KEYS];
-        dot_keys(s, splat(0), q, keys + j);
-        if (j + KEYS - 1 > seen_by_all) {
-            UNROLLED for (int k = 0; k < KEYS; k++) s[k] = choose(at >= j + k, s[k], splat(-INFINITY));
+        vec s[KEYS] = {0};
+        accumulate_keys(s, keys + j, KEY_FLOATS, q, 1, D);
+        if (j + KEYS - 1 > at[0]) {
+            UNROLLED for (int k = 0; k < KEYS; k++)
+                s[k] = choose(at >= j + k, s[k], splat(-INFINITY));
         }
         UNROLLED for (int k = 0; k < KEYS; k++) p[j + k] = s[k];
-        UNROLLED for (int k = 0; k < KEYS / 2; k++) top = vmax(top, vmax(s[k], s[k + KEYS / 2]));
+        UNROLLED for (int k = 0; k < KEYS; k += 2) top = vmax(top, vmax(s[k], s[k + 1]));
     }
-
-    const int m = at[LANES - 1] + 1;
-    vec total = splat(0);
     for (int j = 0; j < n; j++) total += p[j] = vexp2(p[j] - top);
-    Tile z;
-    clear(D, z);
-    product(D, z, 1, keys, 1, KEY_FLOATS, p, 1, m);
-    vec per_total = head->per_total = 1 / total;
+    product(D, z, NULL, 1, keys, 1, KEY_FLOATS, p, 1, at[LANES - 1] + 1);
+    const vec per_total = head->per_total = 1 / total;
     for (int f = 0; f < D; f++) head->z[f] = z[f] * per_total;
 }
 
@@ -52,32 +52,27 @@ static void attend_backward(ivec at, Row *keys, const Head *head, const Tile dz,
                             Tile dq, Row *dkeys, vec *ds) {
     const int n = keys_seen(at);
     const vec *p = head->p;
-    Tile dp, bits; // dz per unit of p, and the same times ln 2
-    UNROLLED for (int f = 0; f < D; f++) bits[f] = (dp[f] = dz[f] * head->per_total) * LN2;
-    const vec mean = dot(bits, head->z);
+    Tile dsum, dbits; // the gradient of the keys' weighted sum, and the same times ln 2
+    UNROLLED for (int f = 0; f < D; f++) dbits[f] = (dsum[f] = dz[f] * head->per_total) * LN2;
+    const vec mean = dot(dbits, head->z);
     for (int j = 0; j < n; j += KEYS) {
         vec s[KEYS];
-        dot_keys(s, -mean, bits, keys + j);
+        UNROLLED for (int k = 0; k < KEYS; k++) s[k] = -mean;
+        accumulate_keys(s, keys + j, KEY_FLOATS, dbits, 1, D);
         UNROLLED for (int k = 0; k < KEYS; k++) ds[j + k] = p[j + k] * s[k];
     }
-    clear(D, dq);
-    product(D, dq, 1, keys, 1, KEY_FLOATS, ds, 1, at[LANES - 1] + 1);
+    product(D, dq, NULL, 1, keys, 1, KEY_FLOATS, ds, 1, at[LANES - 1] + 1);
 
     // A key's gradient has a part from its scores and a part from its use as a value.
-    Row q_rows[LANES], dp_rows[LANES];
+    Row q_rows[LANES], dsum_rows[LANES];
     tile_to_rows(D, head->q, q_rows[0]);
-    tile_to_rows(D, dp, dp_rows[0]);
-    for (int c = 0; c < VECS(D); c++) {
-        vec x[LANES];
-        UNROLLED for (int i = 0; i < LANES; i++) x[i] = q_rows[i][c];
+    tile_to_rows(D, dsum, dsum_rows[0]);
+    for (int c = 0; c < VECS(D); c++)
         for (int j = 0; j < n; j += KEYS) {
             vec s[KEYS];
             UNROLLED for (int k = 0; k < KEYS; k++) s[k] = dkeys[j + k][c];
-            UNROLLED for (int i = 0; i < LANES; i++)
-                accumulate(KEYS, s, (const float *)(ds + j) + i, LANES, 1, x + i, 1, 1);
-            UNROLLED for (int i = 0; i < LANES; i++)
-                accumulate(KEYS, s, (const float *)(p + j) + i, LANES, 1, &dp_rows[i][c], 1, 1);
+            accumulate_keys(s, ds + j, LANES, q_rows[0] + c, VECS(D), LANES);
+            accumulate_keys(s, p + j, LANES, dsum_rows[0] + c, VECS(D), LANES);
             UNROLLED for (int k = 0; k < KEYS; k++) dkeys[j + k][c] = s[k];
         }
-    }
 }

@@ -44,7 +44,7 @@ double gradient(const Problem *problem, Workspace *s, int first, int end, Weight
             loss += loss_backward(problem->weights, dw, &r, next, live_lanes(&s->scored, t), s->h[t]);
         }
         backward(problem->weights, dw, tokens, s);
-        total += sum_each(&loss, 1)[0];
+        total += sum_lanes(loss);
     }
     set_float_mode(mode);
     return total;

@@ -22,8 +22,9 @@ enum { D = WIDTH - 1 };
 typedef vec Row[VECS(D)];
 typedef vec Tile[D];
 
-// y = W x + b. W has a row for each output. fold.py packs the same structs.
-#define AFFINE(in, out) struct { vec W[out][VECS(in)], b[VECS(out)]; }
+// y = W x + b. W has a row for each output. b is the same in every lane, and its gradient is left
+// spread over the lanes. fold.py packs the same structs.
+#define AFFINE(in, out) struct { vec W[out][VECS(in)], b[out]; }
 
 typedef struct {
     AFFINE(D, D) query[HEADS], value[HEADS];

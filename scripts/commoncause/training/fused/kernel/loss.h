@@ -40,9 +40,8 @@ static vec loss_backward(const Weights *w, Weights *dw, const Readout *r, ivec n
         chosen = choose(next == v, r->logit[v], chosen);
         dlogit[v] = weight * choose(next == v, r->probability[v] - 1, r->probability[v]);
     }
-    clear(D, dx);
     affine_backward(D, VOCABULARY, &w->unembed, &dw->unembed, r->norm.x, dlogit, dx);
-    clear(D, dh);
+    for (int f = 0; f < D; f++) dh[f] = splat(0);
     norm_backward(&r->norm, dx, dh);
     return weight * (r->log_total - chosen);
 }

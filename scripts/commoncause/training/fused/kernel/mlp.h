@@ -23,20 +23,19 @@ INLINE void gelu(vec u, vec *value, vec *slope) {
 }
 
 static void mlp(const LayerWeights *w, Mlp *m, Tile h) {
-    vec u[MLP_WIDTH];
+    vec u[MLP_WIDTH], f[D];
     norm(h, &m->norm);
     affine(D, MLP_WIDTH, &w->mlp_in, m->norm.x, u);
     for (int i = 0; i < MLP_WIDTH; i++) gelu(u[i], &m->value[i], &m->slope[i]);
-    affine_add(MLP_WIDTH, D, &w->mlp_out, m->value, h);
+    affine(MLP_WIDTH, D, &w->mlp_out, m->value, f);
+    add(D, f, h);
 }
 
 // Takes dh after the MLP to dh before it.
 static void mlp_backward(const LayerWeights *w, LayerWeights *dw, const Mlp *m, Tile dh) {
     vec du[MLP_WIDTH], dx[D];
-    clear(MLP_WIDTH, du);
     affine_backward(MLP_WIDTH, D, &w->mlp_out, &dw->mlp_out, m->value, dh, du);
     for (int i = 0; i < MLP_WIDTH; i++) du[i] *= m->slope[i];
-    clear(D, dx);
     affine_backward(D, MLP_WIDTH, &w->mlp_in, &dw->mlp_in, m->norm.x, du, dx);
     norm_backward(&m->norm, dx, dh);
 }

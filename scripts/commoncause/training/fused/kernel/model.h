@@ -25,7 +25,9 @@ static void layer_forward(const LayerWeights *w, Workspace *s, int n) {
             head->p = p;
             affine(D, D, &w->query[i], query->x, head->q);
             attend(queries->at[t], keys, head);
-            affine_add(D, D, &w->value[i], head->z, s->h[t]);
+            Tile a;
+            affine(D, D, &w->value[i], head->z, a);
+            add(D, a, s->h[t]);
         }
         mlp(w, &query->mlp, s->h[t]);
     }
@@ -39,15 +41,13 @@ static void layer_backward(const LayerWeights *w, LayerWeights *dw, Workspace *s
         const Query *query = &layer->queries[t];
         Tile dx, dz, dq;
         mlp_backward(w, dw, &query->mlp, s->h[t]);
-        clear(D, dx);
         for (int i = 0; i < HEADS; i++) {
             const Head *head = &query->head[i];
-            clear(D, dz);
             affine_backward(D, D, &w->value[i], &dw->value[i], head->z, s->h[t], dz);
             attend_backward(queries->at[t], layer->keys, head, dz, dq, dkeys, s->ds);
             affine_backward(D, D, &w->query[i], &dw->query[i], query->x, dq, dx);
+            scatter_add(queries, t, dx, dkeys);
         }
-        scatter_add(queries, t, dx, dkeys);
     }
     if (queries != &s->all) retile(s, queries, &s->all);
 

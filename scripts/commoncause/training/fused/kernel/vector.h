@@ -10,19 +10,22 @@
 #endif
 
 // SUMS is how many running sums fit in the registers, beside the values that feed them.
-#if defined(__AVX512F__)
+#define FOUR(i, a, b, c, d) i + a, i + b, i + c, i + d
+#if defined(__AVX512DQ__)
 enum { LANES = 16, SUMS = 16 };
 #define X86(op) _mm512_##op##_ps
-#define ZIP(i) i, i + 16, i + 1, i + 17, i + 2, i + 18, i + 3, i + 19, \
-    i + 4, i + 20, i + 5, i + 21, i + 6, i + 22, i + 7, i + 23
+#define FOURS(step, i, ...) FOUR(i, __VA_ARGS__), FOUR(i + step, __VA_ARGS__), \
+    FOUR(i + 2 * step, __VA_ARGS__), FOUR(i + 3 * step, __VA_ARGS__)
 #elif defined(__AVX2__) && defined(__FMA__)
 enum { LANES = 8, SUMS = 8 };
 #define X86(op) _mm256_##op##_ps
-#define ZIP(i) i, i + 8, i + 1, i + 9, i + 2, i + 10, i + 3, i + 11
+#define FOURS(step, i, ...) FOUR(i, __VA_ARGS__), FOUR(i + step, __VA_ARGS__)
 #else
 enum { LANES = 4, SUMS = 16 };
-#define ZIP(i) i, i + 4, i + 1, i + 5
+#define FOURS(step, i, ...) FOUR(i, __VA_ARGS__)
 #endif
+#define IN_FOURS(a, b, ...) SHUFFLE(a, b, FOURS(4, 0, __VA_ARGS__))
+#define EVERY_OTHER_FOUR(first) FOURS(8, first, 0, 1, 2, 3)
 
 typedef float vec __attribute__((vector_size(4 * LANES), may_alias));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES), may_alias));
@@ -58,51 +61,53 @@ INLINE vec vmax(vec a, vec b) { return choose(a > b, a, b); }
 INLINE vec vsqrt(vec a) { return (vec){sqrtf(a[0]), sqrtf(a[1]), sqrtf(a[2]), sqrtf(a[3])}; }
 #endif
 
-// Lane i of the result is the sum of the lanes of x[i], for i < n.
-INLINE vec sum_each(const vec *x, int n) {
-    vec v[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) v[i] = i < n ? x[i] : splat(0);
-    UNROLLED for (int round = 1; round < LANES; round *= 2) {
-        const int half = LANES / 2 / round;
-        UNROLLED for (int i = 0; i < LANES / 2; i++)
-            if (i < half)
-                v[i] = SHUFFLE(v[i], v[i + half], ZIP(0)) + SHUFFLE(v[i], v[i + half], ZIP(LANES / 2));
-    }
-    return v[0];
+INLINE float sum_lanes(vec a) {
+    float sum = 0;
+    for (int i = 0; i < LANES; i++) sum += a[i];
+    return sum;
 }
 
-// Interleaving the first half of the vectors with the second, log2(LANES) times, transposes them.
+// Each group of four lanes is transposed in place, by cheap shuffles. Then whole groups move.
 INLINE void transpose(vec v[LANES]) {
-    UNROLLED for (int round = 1; round < LANES; round *= 2) {
-        vec zipped[LANES];
-        UNROLLED for (int i = 0; i < LANES / 2; i++) {
-            zipped[2 * i] = SHUFFLE(v[i], v[i + LANES / 2], ZIP(0));
-            zipped[2 * i + 1] = SHUFFLE(v[i], v[i + LANES / 2], ZIP(LANES / 2));
-        }
-        UNROLLED for (int i = 0; i < LANES; i++) v[i] = zipped[i];
+    UNROLLED for (int i = 0; i < LANES; i += 4) {
+        vec a = IN_FOURS(v[i], v[i + 1], 0, LANES, 1, LANES + 1);
+        vec b = IN_FOURS(v[i], v[i + 1], 2, LANES + 2, 3, LANES + 3);
+        vec c = IN_FOURS(v[i + 2], v[i + 3], 0, LANES, 1, LANES + 1);
+        vec d = IN_FOURS(v[i + 2], v[i + 3], 2, LANES + 2, 3, LANES + 3);
+        v[i] = IN_FOURS(a, c, 0, 1, LANES, LANES + 1);
+        v[i + 1] = IN_FOURS(a, c, 2, 3, LANES + 2, LANES + 3);
+        v[i + 2] = IN_FOURS(b, d, 0, 1, LANES, LANES + 1);
+        v[i + 3] = IN_FOURS(b, d, 2, 3, LANES + 2, LANES + 3);
     }
+    UNROLLED for (int apart = 4; apart < LANES; apart *= 2)
+        UNROLLED for (int i = 0; i < LANES; i++)
+            if (!(i & apart)) {
+                vec a = v[i], b = v[i + apart];
+                v[i] = SHUFFLE(a, b, EVERY_OTHER_FOUR(0));
+                v[i + apart] = SHUFFLE(a, b, EVERY_OTHER_FOUR(4));
+            }
 }
 
-// 2^x for x <= 0, to 2e-7: a minimax polynomial on [-1/2, 1/2], times a power of two.
-INLINE vec vexp2(vec x) {
-    const float round = 12582912.0f + 127; // 1.5 * 2^23 pushes the fraction out of a float
-#if !defined(__AVX512F__)
-    x = vmax(splat(-127), x); // whose power of two has the bits of 0
-#else
-    x = vmax(splat(-200), x);
-#endif
-    vec shifted = x + round, whole = shifted - round, r = x - whole;
-    vec p = splat(1.326472721e-3f);
-    p = vfma(p, r, splat(9.671512812e-3f));
+// 2^r on [-1/2, 1/2], to 2e-7: a minimax polynomial.
+INLINE vec exp2_near_zero(vec r) {
+    vec p = vfma(splat(1.326472721e-3f), r, splat(9.671512812e-3f));
     p = vfma(p, r, splat(5.550733745e-2f));
     p = vfma(p, r, splat(2.402224208e-1f));
     p = vfma(p, r, splat(6.931469776e-1f));
-    p = vfma(p, r, splat(1));
-#if defined(__AVX512F__)
-    return _mm512_scalef_ps(p, whole);
+    return vfma(p, r, splat(1));
+}
+
+// 2^x for x <= 0. It is exactly 0 at -infinity, and NaN stays NaN.
+INLINE vec vexp2(vec x) {
+#if defined(__AVX512DQ__)
+    vec r = _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return _mm512_scalef_ps(exp2_near_zero(r), x - r);
 #else
     typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
-    return p * (vec)((uvec)shifted << 23);
+    const float shift = 12582912.0f + 127; // 1.5 * 2^23 pushes the fraction out of a float
+    x = vmax(splat(-127), x);              // an exponent whose bits are those of 0
+    vec whole = x + shift;
+    return exp2_near_zero(x - (whole - shift)) * (vec)((uvec)whole << 23);
 #endif
 }
 

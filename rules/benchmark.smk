@@ -1,0 +1,32 @@
+# The engines' speed on this machine. It does not depend on the study.
+
+import time
+
+
+rule benchmark:
+    input:
+        "results/benchmark.csv",
+        "results/benchmark_scaling.csv",
+    localrule: True
+
+
+rule time_engines:
+    input:
+        paper=str(ROOT / "studies" / "paper.yaml"),
+    output:
+        "results/{table}.csv",
+    log:
+        "results/{table}.log",
+    wildcard_constraints:
+        table="benchmark|benchmark_scaling",
+    conda:
+        ENV
+    threads: min(workflow.cores, 16)  # so that no other job runs beside it
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        scaling=lambda wildcards: wildcards.table != "benchmark",
+        asked=time.time(),  # a timing is never up to date
+    script:
+        "../scripts/benchmark.py"

@@ -1,0 +1,23 @@
+"""Time the engines."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+from commoncause.benchmark import race
+from commoncause.config import reading
+from commoncause.config.schema import Recipe
+from commoncause.files import atomic
+from job import job
+
+with job() as (snakemake, _):
+    paper = reading.load([Path(snakemake.input.paper)])
+    if snakemake.params.scaling:
+        table = pd.DataFrame(race.scaling(paper, snakemake.threads))
+    else:
+        table = pd.DataFrame(race.headline(paper, quick=Recipe()))
+    with atomic(snakemake.output[0]) as scratch:
+        table.to_csv(scratch, index=False, float_format="%.4g")
+    shown = table.drop(columns="cpu").to_string(index=False, float_format="%.3g", na_rep="")
+    logging.getLogger("commoncause").info("%s\n%s", table["cpu"][0], shown)

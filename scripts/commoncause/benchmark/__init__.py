@@ -1,0 +1,1 @@
+"""The engines, timed against one another and against the processor."""
