@@ -10,9 +10,16 @@ include: "rules/common.smk"
 include: "rules/data.smk"
 include: "rules/train.smk"
 include: "rules/benchmark.smk"
+include: "rules/results.smk"
+include: "rules/analyze.smk"
+include: "rules/figures.smk"
+include: "rules/report.smk"
 
 
 rule all:
     default_target: True
     input:
-        PROBE,
+        REPORT,
+        SCORECARD,
+        TABLE_FILES,
+        lambda wildcards: [file for name in FIGURES for file in figure_files(name)],

@@ -1,0 +1,68 @@
+# The analyses: one job per (analysis, seed), then one that pools the seeds.
+
+
+rule analyze:
+    input:
+        lambda w: source_files("analyze", f"commoncause.analysis.{w.analysis}"),
+        models=lambda w: [model_file(run_name(each, w.seed)) for each in CONFIG.held_out_sets],
+        probe=PROBE,
+    output:
+        BY_SEED,
+    log:
+        f"{LOGS}/analyze/{{checkpoint}}/{{analysis}}_seed{{seed}}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(
+            700
+            + CONTEXT_TOKENS * ACTIVATIONS / 2e4
+            + CONFIG.probe.sequences * CONFIG.process.vocabulary * CONFIG.process.children**3 / 2e3
+            + PROBE_LENGTH**2 * CONFIG.model.heads * CONFIG.model.layers / 1e4
+        ),
+        runtime=growing(
+            5 + CELLS / len(CONFIG.seeds) * CONTEXT_TOKENS * ACTIVATIONS * PROBE_LENGTH / 1e9
+        ),
+    params:
+        settings=settings("process", "model", "probe", "held_out"),
+    script:
+        "../scripts/analyze.py"
+
+
+rule pool:
+    input:
+        source_files("pool"),
+        parts=expand(BY_SEED, seed=CONFIG.seeds, allow_missing=True),
+    output:
+        pooled_file("{analysis}", "{checkpoint}"),
+    log:
+        f"{LOGS}/pool/{{analysis}}_{{checkpoint}}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(500 + POOLED_MB),
+        runtime=growing(5 + len(RUNS) / 500),
+    params:
+        which="analysis",
+        settings=settings("process", "seeds", "held_out"),
+    script:
+        "../scripts/pool.py"
+
+
+rule pool_training:
+    input:
+        source_files("pool"),
+        parts=[model_file(run) for run in RUNS],
+    output:
+        TRAINING,
+    log:
+        f"{LOGS}/pool/training.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(500 + POOLED_MB),
+        runtime=growing(5 + len(RUNS) / 500),
+    params:
+        which="training",
+        settings=settings("process", "seeds", "held_out"),
+    script:
+        "../scripts/pool.py"

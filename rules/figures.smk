@@ -1,0 +1,60 @@
+# Each figure's numbers, the figure itself, and the targets fig01 to fig11.
+
+
+rule figure_numbers:
+    input:
+        lambda w: source_files("summarise", f"commoncause.summaries.{w.figure}"),
+        unpack(lambda w: {x: pooled_file(x, w.checkpoint) for x in FIGURES[w.figure].needs}),
+    output:
+        pooled_file("{figure}", "{checkpoint}"),
+    log:
+        f"{LOGS}/figures/{{figure}}_{{checkpoint}}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(
+            500 + POOLED_MB + CONFIG.bootstrap.resamples * CONFIG.process.vocabulary / 2e3
+        ),
+        runtime=growing(5 + CELLS * CONFIG.bootstrap.resamples / 1e7),
+    params:
+        module="commoncause.summaries.{figure}",
+        needs=lambda w: FIGURES[w.figure].needs,
+        settings=settings("process", "held_out", "bootstrap"),
+    script:
+        "../scripts/summarise.py"
+
+
+rule figure:
+    input:
+        lambda w: source_files("draw", f"commoncause.figures.{w.figure}"),
+        numbers=pooled_file("{figure}", CONFIG.checkpoint),
+    output:
+        f"{STUDY}/figures/{{figure}}.pdf",
+        report(
+            f"{STUDY}/figures/{{figure}}.png",
+            caption="captions/figure.rst",
+            category=lambda w: FIGURES[w.figure].section,
+            labels=lambda w: {"name": w.figure, "title": FIGURES[w.figure].title},
+        ),
+    log:
+        f"{LOGS}/figures/{{figure}}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(500 + POOLED_MB),
+        runtime=growing(5),
+    params:
+        title=lambda w: FIGURES[w.figure].title,
+        settings=settings("checkpoint"),
+    script:
+        "../scripts/draw.py"
+
+
+for name in sorted(FIGURES):
+
+    rule:
+        name:
+            name
+        input:
+            lambda wildcards, name=name: figure_files(name),
+        localrule: True

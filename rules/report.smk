@@ -1,0 +1,128 @@
+# The tables, the scorecard and the report.
+
+from commoncause.catalogue import TABLES
+
+TABLE_FILES = [f"{STUDY}/tables/{name}.csv" for name in TABLES]
+SCORECARD = f"{STUDY}/scorecard.csv"
+REPORT = f"{STUDY}/report.html"
+SCORED = (*ANALYSES, "training")
+
+
+rule table:
+    input:
+        source_files("table"),
+        numbers=lambda w: (
+            pooled_file("attention", CONFIG.checkpoint) if w.table == "table3" else TRAINING
+        ),
+    output:
+        report(
+            f"{STUDY}/tables/{{table}}.csv",
+            caption="captions/table.rst",
+            category="Training",
+            labels=lambda w: {"name": w.table, "title": TABLES[w.table]},
+        ),
+    log:
+        f"{LOGS}/tables/{{table}}.log",
+    wildcard_constraints:
+        table="|".join(TABLES),
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(400 + POOLED_MB),
+        runtime=growing(5),
+    params:
+        table="{table}",
+        title=lambda w: TABLES[w.table],
+        settings=settings(
+            "process", "model", "training", "validation", "seeds", "held_out", "checkpoint"
+        ),
+    script:
+        "../scripts/table.py"
+
+
+rule scorecard_numbers:
+    input:
+        source_files("summarise", "commoncause.summaries.scorecard"),
+        unpack(lambda w: {name: pooled_file(name, w.checkpoint) for name in SCORED}),
+    output:
+        pooled_file("scorecard", "{checkpoint}"),
+    log:
+        f"{LOGS}/tables/scorecard_numbers_{{checkpoint}}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(500 + POOLED_MB + CONFIG.bootstrap.resamples * len(CONFIG.seeds) / 2e4),
+        runtime=growing(5 + CELLS * CONFIG.bootstrap.resamples / 1e7),
+    params:
+        module="commoncause.summaries.scorecard",
+        needs=SCORED,
+        settings=settings("process", "model", "bootstrap"),
+    script:
+        "../scripts/summarise.py"
+
+
+rule scorecard_table:
+    input:
+        source_files("table"),
+        numbers=pooled_file("scorecard", "{checkpoint}"),
+    output:
+        f"{STUDY}/tables/scorecard_{{checkpoint}}.csv",
+    log:
+        f"{LOGS}/tables/scorecard_{{checkpoint}}.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        table="scorecard",
+    script:
+        "../scripts/table.py"
+
+
+rule scorecard:
+    input:
+        f"{STUDY}/tables/scorecard_{CONFIG.checkpoint}.csv",
+    output:
+        report(SCORECARD, caption="captions/scorecard.rst", category="Scorecard"),
+    log:
+        f"{LOGS}/tables/scorecard.log",
+    localrule: True
+    conda:
+        ENV
+    params:
+        settings=settings("checkpoint"),
+    shell:
+        "cp {input:q} {output:q} 2>{log:q}"
+
+
+rule scorecards:
+    input:
+        expand(rules.scorecard_table.output, checkpoint=["selected", "blind", "last"]),
+    localrule: True
+
+
+rule report:
+    input:
+        source_files("report", *(f"commoncause.figures.{name}" for name in DRAWN)),
+        sorted(ROOT.glob("scripts/commoncause/report/*.html")),
+        sorted(ROOT.glob("scripts/commoncause/report/*.css")),
+        images=expand(f"{STUDY}/figures/{{name}}.png", name=DRAWN),
+        numbers=[pooled_file(name, CONFIG.checkpoint) for name in DRAWN],
+        tables=TABLE_FILES,
+        scorecard=pooled_file("scorecard", CONFIG.checkpoint),
+        training=TRAINING,
+        freshness=FRESHNESS,
+    output:
+        report(REPORT, caption="captions/report.rst", category="Scorecard"),
+    log:
+        f"{LOGS}/report.log",
+    conda:
+        ENV
+    resources:
+        mem_mb=growing(500 + POOLED_MB),
+        runtime=growing(5),
+    params:
+        settings=CONFIG.model_dump(mode="json"),
+    script:
+        "../scripts/report.py"

@@ -1,0 +1,157 @@
+"""Running a model on every way a triplet can begin, after the same histories.
+
+Each probe sequence is cut at a triplet's boundary, and the keys and values before the cut are
+kept. Any prefix then costs only its own tokens, and prefixes are compared like with like: no cell
+is empty, and none differs from another by the luck of its positions.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+from commoncause.model.transformer import Transformer
+from commoncause.process.masks import hidden_keys
+from commoncause.process.nets import PARENT, Array
+
+LOGITS = "logits"  # read like a hook
+SIGMA = "ln_final.hook_scale"
+CHUNK = 2**19  # entries of the largest activation in one pass: bounds memory, and stays in cache
+BRANCH_TOKENS = 48  # prefix tokens in one pass; attention among them costs their square
+
+Edits = Mapping[str, Array]  # by hook, broadcast to [history, prefix, d_model]
+
+
+def chunks(model: Transformer, tokens: Array) -> Iterator[slice]:
+    """Slices of the sequences that are small enough for one pass."""
+    config, length = model.config, max(tokens.shape[1], BRANCH_TOKENS)
+    widest = max(config.heads * length, config.width, config.mlp_width, model.process.vocabulary)
+    step = max(1, CHUNK // (length * widest))
+    return (slice(start, start + step) for start in range(0, len(tokens), step))
+
+
+class _Past(NamedTuple):
+    rows: slice
+    keys_and_values: dict[str, Tensor]
+    unseen: Array  # held-out parents and all after the cut, [history, position]
+
+
+class Histories:
+    """Sequences cut after 1, 2, ... triplets in even numbers, to be continued in one context."""
+
+    @torch.no_grad()
+    def __init__(self, model: Transformer, sequences: Array, context: int) -> None:
+        self.model, self.process, self.context = model, model.process, context
+        self.count, period = len(sequences), model.process.period
+        self.triplets = sequences.shape[1] // period
+        self.lengths = period * (1 + np.arange(self.count) * (self.triplets - 1) // self.count)
+        names = [f"blocks.{n}.attn.hook_{x}" for n in range(model.config.layers) for x in "kv"]
+        self._pasts = []
+        for rows in chunks(model, sequences):
+            lengths = self.lengths[rows]
+            tokens = sequences[rows, : lengths.max()]
+            unseen = hidden_keys(self.process, tokens, model.held_out)
+            unseen |= np.arange(tokens.shape[1]) >= lengths[:, None]
+            cache = model.run_with_cache(tokens, names)[1]
+            self._pasts.append(_Past(rows, cache, unseen))
+
+    def tokens(self, symbols: Array) -> Array:
+        return self.process.token(self.context, PARENT, 0) + symbols
+
+    def log_odds(self, logits: Array) -> Array:
+        """Of + against - for each of this context's variables, [..., variable]."""
+        plus = self.tokens(2 * np.arange(self.process.variables))
+        return logits[..., plus] - logits[..., plus + 1]
+
+    def run(
+        self,
+        prefixes: Array,
+        names: Collection[str],
+        add: Edits | None = None,
+        replace: Edits | None = None,
+    ) -> dict[str, Array]:
+        """The named activations at each prefix's last token, [history, prefix, feature].
+
+        `prefixes` is [prefix, slot] or [history, prefix, slot]. Edits act at the last token alone.
+        """
+        tokens = np.broadcast_to(self.tokens(prefixes), (self.count, *prefixes.shape[-2:]))
+        step = max(1, BRANCH_TOKENS // tokens.shape[2])
+
+        def part(edits: Edits | None, index: tuple[slice, slice]) -> dict[str, Tensor]:
+            return {
+                name: torch.tensor(np.broadcast_to(x, (*tokens.shape[:2], x.shape[-1]))[index])
+                for name, x in (edits or {}).items()
+            }
+
+        results: dict[str, Array] = {}
+        for past in self._pasts:
+            for start in range(0, tokens.shape[1], step):
+                index = (past.rows, slice(start, start + step))
+                edits = part(add, index), part(replace, index)
+                for name, read in self._branch(past, tokens[index], names, *edits).items():
+                    if name not in results:
+                        results[name] = np.empty((*tokens.shape[:2], read.shape[-1]))
+                    results[name][index] = read.numpy()
+        return results
+
+    @torch.no_grad()
+    def _branch(
+        self,
+        past: _Past,
+        tokens: Array,
+        names: Collection[str],
+        add: dict[str, Tensor],
+        replace: dict[str, Tensor],
+    ) -> dict[str, Tensor]:
+        """One pass with the prefixes laid end to end, each seeing its history and itself."""
+        model, (_, count, slots) = self.model, tokens.shape
+        prefix, slot = np.divmod(np.arange(count * slots), slots)
+        hidden = hidden_keys(self.process, tokens, model.held_out).reshape(len(tokens), -1)
+        apart = (prefix != prefix[:, None]) | (slot > slot[:, None])
+        by_key = _mask(np.hstack([past.unseen, hidden]))[:, None, None]
+        mask = by_key + _mask(np.pad(apart, ((0, 0), (past.unseen.shape[1], 0))))
+        last = np.s_[:, slots - 1 :: slots]
+        read = {}
+
+        def tap(name: str, x: Tensor) -> Tensor:
+            if name in past.keys_and_values:
+                return torch.cat([past.keys_and_values[name], x], dim=1)
+            if name.endswith("hook_attn_scores"):
+                return x.add_(mask)
+            if name in add or name in replace:
+                x = x.clone()
+                x[last] = replace.get(name, x[last]) + add.get(name, 0)
+            if name in names:
+                read[name] = x[last]
+            return x
+
+        positions = torch.from_numpy(self.lengths[past.rows, None] + slot)
+        h = model.embed(torch.tensor(tokens, dtype=torch.int64).flatten(1)) + model.W_pos[positions]
+        for block in model.blocks:
+            h = block(h, torch.zeros(1, 1, 1, 1), tap)  # a mask of one key masks nothing; tap does
+            if read.keys() >= set(names):
+                return read
+        tap(LOGITS, model.unembed(model.ln_final(h, tap)))
+        return read
+
+
+def _mask(unseen: Array) -> Tensor:
+    return torch.where(torch.from_numpy(unseen), -torch.inf, 0.0)
+
+
+def by_context(
+    model: Transformer, probe: Array, measure: Callable[[Histories], xr.Dataset]
+) -> xr.Dataset:
+    """Measure each context after its own share of the probe's sequences."""
+    contexts = model.process.contexts
+    count = len(probe) // contexts
+    parts = [measure(Histories(model, probe[c * count :][:count], c)) for c in range(contexts)]
+    stacked = xr.concat(parts, "context", data_vars="all", coords="minimal", compat="override")
+    return stacked.assign_coords(context=np.arange(contexts))
+
+
+def weights(model: Transformer, key: str) -> Array:
+    return model.get_parameter(key).detach().numpy().astype(np.float64)

@@ -1,0 +1,50 @@
+"""What it takes to place and to steer any one token at the node, as Figs. 4 and 6 do with means."""
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis.design import Design, size, unit_belief
+from commoncause.analysis.histories import Histories
+from commoncause.analysis.prefixes import all_prefixes, frequencies
+from commoncause.analysis.sparsity import sparse_layer
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import Array
+
+PLANES = ["r1", "r2", "v", "p"]
+
+
+def node_hook(layer: int) -> str:
+    return f"blocks.{layer}.hook_resid_mid"
+
+
+def node_means(model: Transformer, probe: Array, context: int, node: str) -> tuple[Array, Array]:
+    """The cell means after each single token, [token, d_model], and the mean after two tokens."""
+    process = model.process
+    count, pairs = len(probe) // process.contexts, all_prefixes(process, 2)
+    histories = Histories(model, probe[context * count :][:count], context)
+    singles = histories.run(all_prefixes(process, 1), [node])[node].mean(axis=0)
+    cells = histories.run(pairs, [node])[node].mean(axis=0)
+    return singles, frequencies(process, context, pairs) @ cells
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    """A residual h at the node has the place (h - origin) @ basis, with its slot's origin."""
+    design, layer = Design(model.process.children), sparse_layer(model, probe)
+    shown = [design.coordinate_names.index(name) for name in PLANES]
+
+    def measure(context: int) -> xr.Dataset:
+        singles, second = node_means(model, probe, context, node_hook(layer))
+        basis = design.coordinates(singles, np.eye(model.config.width))[:, shown] / size(singles)
+        first = singles.mean(axis=0)
+        return xr.Dataset(
+            {
+                "unit_belief": ("d_model", unit_belief(singles)),
+                "origin": (("slot", "d_model"), [first, second]),
+                "basis": (("d_model", "coordinate"), basis),
+                "place": (("symbol", "coordinate"), (singles - first) @ basis),
+            }
+        )
+
+    contexts = np.arange(model.process.contexts)
+    found = xr.concat([measure(context) for context in contexts], "context")
+    return found.assign(sparse_layer=layer + 1).assign_coords(context=contexts, coordinate=PLANES)

@@ -1,0 +1,96 @@
+"""How much of the difference between two prefixes does one activation carry? (Fig. 8)"""
+
+import zlib
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis.histories import LOGITS, Histories, by_context
+from commoncause.analysis.prefixes import all_prefixes
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import Array, Process
+from commoncause.process.posterior import bayes_target
+from commoncause.process.sampler import Sampler
+from commoncause.process.streams import Purpose, Stream
+
+SLOTS = (1, 2)
+DONORS = ("same history", "same context", "other context")
+PAIRS_PER_HISTORY = 3
+
+
+def recoveries(model: Transformer, probe: Array, sparse: int) -> xr.Dataset:
+    """Patches are each layer's attention output, all of them, the diffuse ones, and the skip."""
+    outputs = tuple(f"blocks.{n}.hook_attn_out" for n in range(model.config.layers))
+    patches = {f"layer {n + 1}": (name,) for n, name in enumerate(outputs)} | {
+        "all": outputs,
+        "skip": (f"blocks.{sparse}.hook_skip",),
+        "sparse": (outputs[sparse],),
+        "diffuse": outputs[:sparse] + outputs[sparse + 1 :],
+    }
+    # Donors are drawn afresh, and change with the probe set.
+    key = zlib.crc32(probe.astype("<i2").tobytes())
+
+    def measure(base: Histories) -> xr.Dataset:
+        donors = _donors(base, Stream(Purpose.PROBE, key, 1 + base.context))
+        found = np.full((len(SLOTS), len(DONORS), len(patches)), np.nan)
+        for row, slot in zip(found, SLOTS, strict=True):
+            row[: len(donors)] = _patch(base, donors, slot, list(patches.values()))
+        coords = {"slot": list(SLOTS), "donor": list(DONORS), "patch": list(patches)}
+        return xr.Dataset({"recovery": (list(coords), found)}, coords)
+
+    return by_context(model, probe, measure)
+
+
+def _donors(base: Histories, stream: Stream) -> list[Histories]:
+    """In the order of DONORS, and as long as the base's histories, so that positions agree."""
+    process, context = base.process, base.context
+    sources = [np.full(base.count, context)]
+    if process.contexts > 1:
+        sources.append(np.resize(np.delete(np.arange(process.contexts), context), base.count))
+    sequences = (
+        Sampler(process).iid(stream, base.count, base.triplets, source[:, None])
+        for source in sources
+    )
+    return [base, *(Histories(base.model, each, context) for each in sequences)]
+
+
+def _patch(
+    base: Histories, donors: list[Histories], slot: int, patches: list[tuple[str, ...]]
+) -> Array:
+    """Mean recovery, [donor, patch]. The pairs are dealt to the histories in turn."""
+    pairs = contrasting_pairs(base.process, base.context, slot)
+    each = max(PAIRS_PER_HISTORY, -(-len(pairs) // base.count))
+    dealt = np.arange(base.count * each).reshape(base.count, each) % len(pairs)
+    weight = 1 / np.bincount(dealt.ravel())[dealt]  # every pair counts alike
+    ours, theirs = pairs[dealt, 0], pairs[dealt, 1]
+    clean = base.run(ours, [LOGITS])[LOGITS]
+    found = []
+    for donor in donors:
+        given = donor.run(theirs, {LOGITS, *(name for patch in patches for name in patch)})
+        means = {}
+        for patch in set(patches) - {()}:
+            patched = base.run(ours, [LOGITS], replace={name: given[name] for name in patch})
+            means[patch] = np.average(
+                recovery(clean, given[LOGITS], patched[LOGITS]), weights=weight
+            )
+        found.append([means.get(patch, np.nan) for patch in patches])
+    return np.array(found)
+
+
+def contrasting_pairs(process: Process, context: int, slot: int) -> Array:
+    """Prefixes that differ in their last token alone, and in what Bayes predicts after them.
+
+    The result is [pair, (base, donor), slot].
+    """
+    prefixes = all_prefixes(process, slot)
+    bayes = bayes_target(process, process.token(context, 0, 0) + prefixes)[:, -1]
+    same_start = (prefixes[:, None, :-1] == prefixes[:, :-1]).all(axis=-1)
+    differ = np.abs(bayes[:, None] - bayes).max(axis=-1) > 1e-12
+    return prefixes[np.argwhere(same_start & differ)]
+
+
+def recovery(base: Array, donor: Array, patched: Array) -> Array:
+    """How far the patched logits go from base to donor. A shift of all logits means nothing."""
+    wanted = donor - base
+    wanted = wanted - wanted.mean(axis=-1, keepdims=True)
+    return ((patched - base) * wanted).sum(axis=-1) / np.square(wanted).sum(axis=-1)

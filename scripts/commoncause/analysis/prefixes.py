@@ -1,0 +1,59 @@
+"""The ways a triplet can begin, and how often each occurs.
+
+A symbol is a token's place among its context's: 2 * variable + value. A set of prefixes of one
+length is an array of symbols, [prefix, slot].
+"""
+
+from itertools import permutations, product
+
+import numpy as np
+
+from commoncause.process.nets import PARENT, Array, Process
+
+
+def all_prefixes(process: Process, length: int) -> Array:
+    """Every run of distinct variables with every choice of values; length 1 is in token order."""
+    orders = np.array(list(permutations(range(process.variables), length)))
+    values = np.array(list(product(range(2), repeat=length)))
+    return (2 * orders[:, None] + values).reshape(-1, length)
+
+
+def concordant(process: Process, count: int) -> Array:
+    """The prefixes of `count` children that all have one value."""
+    prefixes = _children_only(process, count)
+    return prefixes[np.ptp(prefixes % 2, axis=1) == 0]
+
+
+def discordant(process: Process) -> Array:
+    """The pairs of children that disagree."""
+    prefixes = _children_only(process, 2)
+    return prefixes[np.ptp(prefixes % 2, axis=1) == 1]
+
+
+def _children_only(process: Process, count: int) -> Array:
+    prefixes = all_prefixes(process, count)
+    return prefixes[(prefixes // 2 != PARENT).all(axis=1)]
+
+
+def signs(symbols: Array) -> Array:
+    return 1 - 2 * (symbols % 2)
+
+
+def frequencies(process: Process, context: int, prefixes: Array) -> Array:
+    """The exact probability of each prefix, given that it is one of these."""
+    matches = (process.outcomes[:, prefixes // 2] == prefixes % 2).all(axis=-1)
+    probability = process.joint[context] @ matches
+    return probability / probability.sum()
+
+
+def balanced(process: Process, context: int, prefixes: Array) -> Array:
+    """Frequencies with + and - evidence weighted alike, so that a constant cancels when read-outs
+    are flipped and averaged. With a fair parent they are the frequencies themselves."""
+    flipped = frequencies(process, context, prefixes ^ 1)
+    return (frequencies(process, context, prefixes) + flipped) / 2
+
+
+def index_of(wanted: Array, prefixes: Array) -> Array:
+    """The row of `prefixes` that equals each row of `wanted`."""
+    row = {tuple(prefix): index for index, prefix in enumerate(prefixes)}
+    return np.array([row[tuple(prefix)] for prefix in wanted])

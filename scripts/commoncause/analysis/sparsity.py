@@ -1,0 +1,41 @@
+"""The functional layer: the one whose attention is furthest from uniform (Table 3)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from commoncause.analysis.histories import chunks
+from commoncause.model.transformer import Transformer
+from commoncause.process.masks import hidden_keys
+from commoncause.process.nets import Array
+
+SEQUENCES = 100  # spread over the probe set; most analyses ask, and layers differ by far more
+
+
+@torch.no_grad()
+def patterns(model: Transformer, probe: Array) -> Iterator[tuple[list[Tensor], Tensor]]:
+    """By chunks: each layer's pattern, [sequence, head, query, key], and the keys not hidden."""
+    names = [f"blocks.{n}.attn.hook_pattern" for n in range(model.config.layers)]
+    for rows in chunks(model, probe):
+        cache = model.run_with_cache(probe[rows], names)[1]
+        shown = ~hidden_keys(model.process, probe[rows], model.held_out)
+        yield [cache[name] for name in names], torch.from_numpy(shown)
+
+
+def sparsity(model: Transformer, probe: Array) -> Array:
+    """Mean KL(attention row || uniform over its visible keys) after the first triplet, [layer]."""
+    first, probe = model.process.period, probe[:: max(1, len(probe) // SEQUENCES)]
+    total = np.zeros(model.config.layers)
+    for layers, shown in patterns(model, probe):
+        log_visible = shown.cumsum(-1).log()[:, None]
+        for layer, pattern in enumerate(layers):
+            kl = log_visible + (pattern * pattern.clamp(min=1e-30).log()).sum(-1)
+            total[layer] += kl[..., first:].double().mean((1, 2)).sum().item()
+    return total / len(probe)
+
+
+def sparse_layer(model: Transformer, probe: Array) -> int:
+    """Counted from 0, as hooks are. Datasets count layers from 1, as the paper does."""
+    return int(sparsity(model, probe).argmax())

@@ -1,0 +1,31 @@
+"""Numbers as captions and the report write them."""
+
+import numpy as np
+import xarray as xr
+
+NOT_ESTIMATED = "not estimated"
+
+
+def number(value: float | xr.DataArray) -> str:
+    """Three significant digits, and whole numbers in full."""
+    x = float(value)
+    if np.isnan(x):
+        return NOT_ESTIMATED
+    text = f"{x:,.0f}" if abs(x) >= 1000 or x.is_integer() else f"{x:#.3g}".rstrip(".")
+    return ("0" if abs(x) < 1e-9 else text).replace("-", "−")
+
+
+def estimate(bounds: xr.DataArray, **where: object) -> str:
+    """A value with its interval, if it has one."""
+    value, low, high = bounds.sel(where).values
+    return number(value) + ("" if np.isnan(low) else f" [{number(low)}, {number(high)}]")
+
+
+def by_role(bounds: xr.DataArray, **where: object) -> str:
+    """Such as "1.9 [1.8, 2.0] supervised and 1.3 [1.2, 1.4] held out"."""
+    supervised, held_out = (estimate(x, **where) for x in bounds.transpose("role", ...))
+    return f"{supervised} in supervised contexts and {held_out} in held-out ones"
+
+
+def counted(count: int | xr.DataArray, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"

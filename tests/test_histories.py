@@ -1,0 +1,51 @@
+"""Branching off cached histories must equal running each whole sequence."""
+
+import numpy as np
+import pytest
+import torch
+
+from commoncause.analysis import histories as module
+from commoncause.analysis.histories import LOGITS, Histories
+from commoncause.analysis.prefixes import all_prefixes, frequencies
+from commoncause.config.schema import ModelConfig, ProbeConfig, ProcessConfig
+from commoncause.model.parameters import Parameters
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import Process
+from commoncause.process.sets import probe_set
+
+NODE, SKIP = "blocks.0.hook_resid_mid", "blocks.1.hook_skip"
+
+
+@pytest.mark.parametrize(("children", "heads", "slots"), [(2, 1, 1), (2, 1, 3), (3, 2, 2)])
+def test_branches_equal_whole_sequences(children, heads, slots, monkeypatch):
+    monkeypatch.setattr(module, "CHUNK", 10_000)  # several chunks of histories, and of prefixes
+    process = Process(ProcessConfig(children=children, triplets=6))
+    config = ModelConfig(layers=3, heads=heads)
+    model = Transformer(config, process, (0, 1), Parameters(config, process.vocabulary).initial(3))
+    sequences = probe_set(process, ProbeConfig(sequences=20))[:10]
+    prefixes = all_prefixes(process, slots)
+    added, swapped = np.random.default_rng(0).normal(size=(2, 10, len(prefixes), 16))
+
+    histories = Histories(model, sequences, 1)
+    found = histories.run(prefixes, [LOGITS], add={NODE: added}, replace={SKIP: swapped})[LOGITS]
+
+    assert list(histories.lengths // process.period) == [1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
+    for row, length in enumerate(histories.lengths):
+        past = np.tile(sequences[row, :length], (len(prefixes), 1))
+        tokens = np.hstack([past, process.token(1, prefixes // 2, prefixes % 2)])
+        add, swap = torch.tensor(added[row]).float(), torch.tensor(swapped[row]).float()
+        hooks = {
+            NODE: lambda x, add=add: torch.cat([x[:, :-1], x[:, -1:] + add[:, None]], 1),
+            SKIP: lambda x, swap=swap: torch.cat([x[:, :-1], swap[:, None]], 1),
+        }
+        expected = model.run_with_hooks(tokens, hooks)[:, -1].detach()
+        np.testing.assert_allclose(found[row], expected, atol=2e-5)
+
+
+def test_frequencies_are_those_of_the_sampler():
+    process = Process(ProcessConfig(contexts=[{"p": [0.6, 0.9], "prior": 0.7}], triplets=20))
+    starts = probe_set(process, ProbeConfig(sequences=3000)).reshape(-1, 4)[:, :2] - 1
+    pairs = all_prefixes(process, 2)
+    counted = (starts[:, None] == pairs).all(axis=-1).mean(axis=0)
+    assert counted.sum() == pytest.approx(1)
+    np.testing.assert_allclose(frequencies(process, 0, pairs), counted, atol=0.004)
