@@ -7,7 +7,7 @@ import ast
 from functools import cache
 from pathlib import Path
 
-SCRIPTS = Path(__file__).resolve().parents[1]
+from commoncause.layout import PACKAGE, ROOT
 
 
 def source_files(*modules: str) -> list[str]:
@@ -22,7 +22,8 @@ def source_files(*modules: str) -> list[str]:
 
 
 def _file(module: str) -> Path:
-    return SCRIPTS / f"{module.replace('.', '/')}.py"
+    folder = PACKAGE.parent if module.startswith("commoncause.") else ROOT / "scripts"
+    return folder / f"{module.replace('.', '/')}.py"
 
 
 @cache

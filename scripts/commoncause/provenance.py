@@ -6,16 +6,17 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from commoncause.layout import ROOT
+
 
 @cache
 def commit() -> str:
     """The checkout's commit, marked if it has edits; outside a checkout, the package's version."""
-    root = Path(__file__).resolve().parents[2]
-    if (root / ".git").exists():
+    if (ROOT / ".git").exists():
         describe = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
         try:
             return subprocess.check_output(
-                describe, cwd=root, text=True, stderr=subprocess.DEVNULL
+                describe, cwd=ROOT, text=True, stderr=subprocess.DEVNULL
             ).strip()
         except (OSError, subprocess.CalledProcessError):
             pass
