@@ -3,15 +3,17 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/envs/venv.sh"
 cd "$root"
-enter_venv test
 
 select=(-m "not slow")
+extras=test
 if [[ ${1:-} == --full ]]; then
     select=(-m "slow or not slow")
+    extras=test,slow,lens
     shift
 else
-    echo "Leaving out the slow tests (SLURM, browser, wheel, sanitizers, reruns): see --full."
+    echo "Leaving out the slow tests (SLURM, browser, wheel, TransformerLens, sanitizers, reruns): see --full."
 fi
+enter_venv "$extras"
 
 ruff check .
 ruff format --check .
