@@ -16,7 +16,7 @@ Analysis = Callable[[Transformer, Array], xr.Dataset]
 def analyse_runs(
     analyse: Analysis, runs: Sequence[Run], checkpoint: str, probe: Array
 ) -> xr.Dataset:
-    """The analysis's variables, with `stage` and `model` as their first dimensions."""
+    """The analysis's variables, with the added dimensions `model` and `stage`."""
     stages = {"trained": checkpoint, "untrained": "step0"}
     grid = [[analyse(run.model(name), probe) for run in runs] for name in stages.values()]
     stacked = xr.combine_nested(

@@ -46,8 +46,8 @@ def _factors(ax: Axes, numbers: xr.Dataset) -> None:
         along = 0.85 * min(high, gain / max(low, gain / high))  # near the curve's lower end
         if gain / high < along and low < along:
             box = {"color": "white", "pad": 0.5}
-            look = {"size": 6, "color": GREY, "ha": "center", "va": "center", "bbox": box}
-            ax.text(along, gain / along, f"×{gain:g}", zorder=1.5, **look)
+            ax.text(along, gain / along, f"×{gain:g}", size=6, c=GREY, bbox=box, zorder=1.5)
+            ax.texts[-1].set(ha="center", va="center")
     ax.set(xlabel="$F_w$: the writers", ylabel=r"$F_\sigma$: the LayerNorm")
 
 

@@ -45,8 +45,8 @@ def _contexts_shown(numbers: xr.Dataset) -> list[int]:
 def caption(numbers: xr.Dataset) -> str:
     text = (
         "Each writer's part in the growth of the read-out from one child to all, over the final "
-        "read-out: e is the embedding, a an attention and f an MLP. A model's shares sum to "
-        "1 − 1/F. A dot per model."
+        "read-out. The writers are the embedding (e), attention (a) and MLPs (f), and their shares "
+        "sum to 1 − 1/F. A dot per model."
     )
     for family in numbers["family"].values:
         pooled = numbers["writer_share_pooled"].sel(family=family)

@@ -54,7 +54,7 @@ def render(
         warnings=warnings,
         claims=rows.assign(has_interval=rows["low"].notna()).to_dict("records"),
         verdicts={verdict: int((rows["verdict"] == verdict).sum()) for verdict in VERDICTS},
-        no_evidence=int((rows["no_evidence"] & (rows["verdict"] == "reproduced")).sum()),
+        no_evidence=int(rows["no_evidence"].sum()),
         catalogue=FIGURES,
         figures={name: _figure(name, drawn) for name, drawn in figures.items()},
         left_out=left_out(config),

@@ -3,7 +3,7 @@
 from math import inf, isnan
 from typing import NamedTuple, Self
 
-from commoncause.wording import NOT_ESTIMATED, number
+from commoncause.wording import NOT_ESTIMATED
 
 VERDICTS = ("reproduced", "unclear", "differs", NOT_ESTIMATED)
 
@@ -33,11 +33,12 @@ class Target(NamedTuple):
         return high >= self.low and low <= self.high
 
     def __str__(self) -> str:
+        low, high = (f"{round(end, 3):,g}".replace("-", "−") for end in self)
         if self.high == inf:
-            return f"over {number(self.low)}"
+            return f"over {low}"
         if self.low == -inf:
-            return f"under {number(self.high)}"
-        return " to ".join(dict.fromkeys(map(number, self)))
+            return f"under {high}"
+        return low if low == high else f"{low} to {high}"
 
 
 def verdict(target: Target, value: float, low: float, high: float) -> str:

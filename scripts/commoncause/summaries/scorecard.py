@@ -26,7 +26,7 @@ def summarise(study: Study) -> xr.Dataset:
         untrained = float(control[name][0])
         if name in skipped:
             value = low = high = untrained = np.nan
-        passes_untrained = name not in NO_CONTROL and target.meets(untrained, untrained)
+        both_pass = target.meets(value, value) and target.meets(untrained, untrained)
         rows.append(
             {
                 "claim": name,
@@ -36,7 +36,7 @@ def summarise(study: Study) -> xr.Dataset:
                 "high": high,
                 "untrained": untrained,
                 "verdict": verdict(target, value, low, high),
-                "no_evidence": bool(passes_untrained and not np.isnan(value)),
+                "no_evidence": bool(both_pass) and name not in NO_CONTROL,
                 "quantity": quantity,
                 "test": test,
                 "shown_in": shown_in,

@@ -1,0 +1,147 @@
+"""Studies of awkward shapes complete, and say what they could not estimate."""
+
+from importlib import import_module
+from io import BytesIO
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from commoncause import tables
+from commoncause.catalogue import TABLES
+from commoncause.config.schema import Config
+from commoncause.figures import style
+from commoncause.report.page import Drawn, render
+from small_studies import figure_numbers, numbers, small_study
+
+HELD_OUT = {"kl_ratio", "kl_held_out", "held_out_variable", "one_child_held_out"}
+HELD_OUT |= {"two_child_held_out"}
+BOTH_ROLES = {"alignment_gap", "shrinkage_ratio", "deficit_in_covariances"}
+TWO_CHILDREN = {"parent_in_variable_plane", "axis_alignment", "missing_variable", "shrinkage_ratio"}
+TWO_CHILDREN |= {"belief_concordant", "belief_discordant", "two_child_supervised"}
+TWO_CHILDREN |= {"two_child_held_out"}
+PAPERS = [0.7, 0.8, 0.9]
+UNEVEN = [{"p": [0.6, 0.7, 0.9], "prior": 0.7}, 0.8]
+
+# Each overlay, with the rows that it cannot estimate.
+STUDIES = {
+    "several held out": ({"held_out": [[0, 2]], "process": {"contexts": PAPERS}}, set()),
+    "nothing held out, one seed, one layer": (
+        {"held_out": [[]], "seeds": [1], "model": {"layers": 1}},
+        HELD_OUT
+        | BOTH_ROLES
+        | {"parent_sensitivity", "foreign_plane_share", "diffuse_recovery", "sparse_layer_one"},
+    ),
+    "one context": (
+        {"process": {"contexts": [0.7], "triplets": 2}},
+        BOTH_ROLES
+        | {"parent_sensitivity", "value_share_slope", "two_child_supervised", "norm_share"},
+    ),
+    "three uneven children, three layers, two heads": (
+        {"process": {"contexts": UNEVEN, "children": 3}, "model": {"layers": 3, "heads": 2}},
+        TWO_CHILDREN | {"parent_sensitivity", "sparse_layer_one"},
+    ),
+}
+DRAWN_ALWAYS = "nothing held out, one seed, one layer"
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder, cache = tmp_path_factory.mktemp("studies"), {}
+
+    def make(name):
+        if name not in cache:
+            study = small_study(folder, **STUDIES[name][0])
+            cache[name] = study, numbers(study, "scorecard", folder), figure_numbers(study, folder)
+        return cache[name]
+
+    return make
+
+
+def report(study, scorecard, shown, config=None, warnings=()):
+    image = BytesIO()
+    Figure((1, 1)).savefig(image, format="png")
+    frames = {
+        name: getattr(tables, name)(
+            study.config, study.pooled["attention" if name == "table3" else "training"]
+        )
+        for name in TABLES
+    }
+    figures = {name: Drawn(each, image.getvalue()) for name, each in shown.items()}
+    return render(config or study.config, scorecard, figures, frames, study["training"], warnings)
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_scorecard_names_what_it_cannot_estimate(made, name):
+    study, scorecard, shown = made(name)
+    rows = scorecard.to_dataframe()
+    missing = rows[rows["verdict"] == "not estimated"]
+    assert len(rows) == 43
+    # Random weights may give a negative gain, whose logarithm is undefined.
+    assert set(missing.index) - {"norm_share"} == STUDIES[name][1] - {"norm_share"}
+    assert missing["value"].isna().all() and not missing["no_evidence"].any()
+    page = report(study, scorecard, shown)
+    assert all(note and note.replace("'", "&#39;") in page for note in missing["note"])
+    assert ("is left out" in page) == (study.config.process.children != 2)
+    assert " nan" not in page
+
+
+@pytest.mark.parametrize(
+    "name", [x if x == DRAWN_ALWAYS else pytest.param(x, marks=pytest.mark.slow) for x in STUDIES]
+)
+@pytest.mark.filterwarnings("error")
+def test_every_figure_draws(made, name, tmp_path):
+    for figure, shown in made(name)[2].items():
+        drawn = import_module(f"commoncause.figures.{figure}").draw(shown)
+        style.save(drawn, [tmp_path / f"{figure}.png"])
+        widths = [ax.get_position().width for ax in drawn.axes]
+        assert sum(widths) > 0.4, f"the layout of {figure} has collapsed"
+
+
+def test_one_seed_gives_no_intervals(made):
+    _, scorecard, shown = made(DRAWN_ALWAYS)
+    assert scorecard[["low", "high"]].isnull().to_array().all()
+    assert list(scorecard["claim"][scorecard["verdict"] == "differs"]) == ["parameters"]
+    for each in shown.values():
+        for variable in each.values():
+            assert "bound" not in variable.dims or variable.sel(bound="low").isnull().all()
+
+
+def test_the_scorecard_has_its_columns_and_its_untrained_control(made):
+    study, scorecard, _ = made("several held out")
+    rows = tables.scorecard(study.config, scorecard)
+    assert ",".join(rows) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
+    rows = rows.set_index("claim")
+    assert list(rows.loc["parameters", "value":]) == [4051] * 4 + ["reproduced", False]
+    assert list(rows.loc["selected_step", "value":]) == [20, 20, 20, 0, "differs", False]
+    # Random weights barely attend, so the skip carries everything, whatever the training.
+    assert rows.loc["diffuse_recovery", "no_evidence"]
+    assert not rows.loc["skip_recovery", "no_evidence"]
+    for column, stage in (("value", "trained"), ("untrained", "untrained")):
+        kl = study.pooled["behaviour"]["kl"].sel(stage=stage, positions="held_out", context=[0, 2])
+        assert rows.loc["kl_held_out", column] == pytest.approx(np.mean(kl.values))
+    assert rows.loc["kl_held_out", "value"] != rows.loc["kl_held_out", "untrained"]
+
+
+def test_table_3_counts_models_by_their_sparse_layer(made):
+    study = made("several held out")[0]
+    attention = study.pooled["attention"].copy(deep=True)
+    attention["sparse_layer"].loc[{"stage": "trained"}] = [2, 2]
+    attention["sparse_layer"].loc[{"stage": "untrained"}] = [1, 1]
+    assert tables.table3(study.config, attention).to_dict("list") == {
+        "sparse_layer": [1, 2],
+        "total": [0, 2],
+        "c0 (p = 0.7) and c2 (p = 0.9) held out": [0, 2],
+    }
+
+
+def test_the_report_keeps_text_as_text_and_owns_up_to_its_recipe(made):
+    study, scorecard, shown = made("several held out")
+    config = Config.model_validate(study.config.model_dump() | {"pretrained": "<script>a&b"})
+    page = report(study, scorecard, shown, config, ["models <b>predate</b> the code"])
+    assert "<script" not in page and "&lt;script&gt;a&amp;b" in page
+    assert "models &lt;b&gt;predate&lt;/b&gt; the code" in page
+    assert "This is not the paper's protocol" in page
+    for target in scorecard["shown_in"].values:
+        assert f'id="{target}"' in page
+    assert 'src="http' not in page and 'href="http' not in page
