@@ -1,5 +1,7 @@
 """What it takes to place and to steer any one token at the node, as Figs. 4 and 6 do with means."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import xarray as xr
 
@@ -7,8 +9,10 @@ from commoncause.analysis.design import Design, size, unit_belief
 from commoncause.analysis.histories import Histories
 from commoncause.analysis.prefixes import all_prefixes, frequencies
 from commoncause.analysis.sparsity import sparse_layer
+from commoncause.config.recipe import run_name
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Array
+from commoncause.training.record import Run
 
 PLANES = ["r1", "r2", "v", "p"]
 
@@ -45,6 +49,22 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
             }
         )
 
-    contexts = np.arange(model.process.contexts)
+    contexts = range(model.process.contexts)
     found = xr.concat([measure(context) for context in contexts], "context")
     return found.assign(sparse_layer=layer + 1).assign_coords(context=contexts, coordinate=PLANES)
+
+
+def with_weights(runs: Sequence[Run], checkpoints: Sequence[str], probe: Array) -> xr.Dataset:
+    """The landmarks and the flat weights, by `model` and `checkpoint`."""
+
+    def one(run: Run, name: str) -> xr.Dataset:
+        kept = run.checkpoints[name]
+        found = analyse(run.model(name), probe)
+        return found.assign(weights=("parameter", kept.weights), step=kept.step)
+
+    grid = [[one(run, name) for name in checkpoints] for run in runs]
+    stacked = xr.combine_nested(
+        grid, ["model", "checkpoint"], data_vars="all", coords="minimal", compat="override"
+    )
+    names = [run_name(run.held_out, run.seed) for run in runs]
+    return stacked.assign_coords(model=names, checkpoint=list(checkpoints))

@@ -1,0 +1,1 @@
+"""The functions that `import commoncause` offers, each a checked front to the library."""

@@ -1,0 +1,107 @@
+"""Processes, their sequences, and tokens by name."""
+
+import re
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from commoncause.config.reading import resolve
+from commoncause.config.schema import MAX_TOKENS
+from commoncause.errors import UserError
+from commoncause.process import posterior
+from commoncause.process.nets import DELIMITER, PARENT, Array, Process
+from commoncause.process.sampler import Sampler
+from commoncause.process.streams import Purpose, Stream
+
+BAR = "|"  # the delimiter's name
+
+
+def make_process(
+    contexts: Sequence[float | Mapping[str, Any]] = (0.7, 0.8, 0.9),
+    *,
+    children: int = 2,
+    triplets: int = 8,
+    sampling: str = "iid",
+) -> Process:
+    """Bayes nets and their tokens. The arguments are the config's keys under `process`."""
+    given = contexts.tolist() if isinstance(contexts, np.ndarray) else contexts
+    process = {"contexts": given, "children": children, "triplets": triplets, "sampling": sampling}
+    no_limits = {  # a process alone has no model or batch to fit into
+        "model": {"max_positions": 20_000},
+        "training": {"batch_size": 1},
+        "probe": {"triplets": 2},
+    }
+    return Process(resolve({"process": process, **no_limits}).process)
+
+
+def sample(process: Process, sequences: int = 1, *, seed: int = 0) -> Array:
+    """Tokens, [sequence, position], drawn as in training but from a stream that it never sees."""
+    sequences = whole("sequences", sequences, 1, MAX_TOKENS // process.config.length)
+    stream = Stream(Purpose.PROBE, whole("seed", seed, 0, 2**31 - 1), step=1)  # 0 is the probe set
+    return Sampler(process).sequences(stream, sequences).astype(np.int64)
+
+
+def encode(process: Process, text: str, context: int | None = None) -> Array:
+    """Tokens from names such as "Y1+ Y2+ X+ |". A name may give its own context: "2:X-"."""
+    symbols = process.symbols
+    tokens = []
+    for name in text.replace(BAR, f" {BAR} ").replace("−", "-").split():
+        if name == BAR:
+            tokens.append(DELIMITER)
+            continue
+        own, symbol = re.fullmatch(r"(?:([0-9]+):)?(.+)", name).groups()  # type: ignore[union-attr]
+        if symbol not in symbols:
+            raise UserError(f"no token {name!r}; the tokens are {', '.join(symbols)} and {BAR}")
+        if own is None and context is None:
+            raise UserError(f"{name!r} has no context; pass context=0, or write 0:{name}")
+        index = whole("context", int(own) if own else context, 0, process.contexts - 1)
+        tokens.append(process.token(index, PARENT, 0) + symbols.index(symbol))
+    return np.array(tokens, np.int64)
+
+
+def decode(process: Process, tokens: ArrayLike) -> str:
+    """One sequence's names, as `encode` reads them: "0:Y1+ 0:Y2+ 0:X+ |"."""
+    array = _tokens(process, tokens)
+    if array.ndim != 1:
+        raise UserError(f"decode takes one sequence, not an array of shape {array.shape}")
+    names = [BAR, *(f"{c}:{s}" for c in range(process.contexts) for s in process.symbols)]
+    return " ".join(names[token] for token in array)
+
+
+def bayes_target(process: Process, tokens: ArrayLike) -> Array:
+    """The exact distribution of the token after each position, [..., position, token]."""
+    array = _tokens(process, tokens)
+    table = posterior.bayes_table(process)
+    # After an impossible token the states mean nothing, and may lie beyond the table.
+    states = posterior.states(process, array).clip(0, len(table) - 1)
+    before = np.concatenate([np.zeros_like(states[..., :1]), states[..., :-1]], axis=-1)
+    if len(impossible := np.argwhere(table[before, array] == 0)):
+        *row, position = impossible[0]
+        start = position - position % process.period
+        triplet = decode(process, array[tuple(row)][start : position + 1])
+        raise UserError(
+            f"the process never gives {triplet!r} (position {position}); "
+            f"a triplet has each variable of one context once, then {BAR}"
+        )
+    return table[states]
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    """The value, if it is a whole number in that range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise UserError(f"{name} = {value!r}: must be a whole number from {low} to {high}")
+    return int(value)
+
+
+def _tokens(process: Process, tokens: ArrayLike) -> Array:
+    array = np.atleast_1d(np.asarray(tokens))
+    if array.size == 0 or array.dtype.kind not in "iu":
+        raise UserError(
+            f"tokens must be integers, as encode gives; got {array.dtype} {array.shape}"
+        )
+    if array.min() < 0 or array.max() >= process.vocabulary:
+        raise UserError(f"tokens must lie from 0 to {process.vocabulary - 1}")
+    return array

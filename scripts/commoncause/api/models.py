@@ -1,0 +1,114 @@
+"""Loading and training models."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from commoncause import layout, shipped
+from commoncause.config import reading
+from commoncause.config.recipe import parse_run_name, recipe_hash, run_name
+from commoncause.config.schema import Recipe
+from commoncause.errors import UserError
+from commoncause.runs import read_run, write_run
+from commoncause.training.choice import choose_engine
+from commoncause.training.loop import Trainer
+from commoncause.training.record import Run
+from commoncause.training.supervise import supervise
+
+if TYPE_CHECKING:
+    from commoncause.model.transformer import Transformer
+
+SHIPPED = layout.ROOT / "pretrained"
+TRAINING_KEYS = (*Recipe.model_fields, "engine", "device", "threads")
+
+
+def load_model(path: str | Path, checkpoint: str = "selected") -> "Transformer":
+    """The model in a run's file: `selected`, `blind`, `last`, or a snapshot such as `step0`."""
+    return read_run(path).model(checkpoint)
+
+
+def load_run(path: str | Path) -> Run:
+    """All of a run's file: its recipe, checkpoints and learning curve."""
+    return read_run(path)
+
+
+def shipped_files() -> list[Path]:
+    """The files of the models that ship with the package, by seed and then held-out context."""
+    return sorted(SHIPPED.glob("c*_seed*.nc"), key=lambda path: parse_run_name(path.stem)[::-1])
+
+
+def load_shipped(held_out: int, seed: int = 42, checkpoint: str = "selected") -> "Transformer":
+    """A model of the paper's protocol, by its held-out context (from 0) and its seed."""
+    files = {path.stem: path for path in shipped_files()}
+    if (name := run_name((held_out,), seed)) not in files:
+        seeds: dict[str, list[str]] = {}
+        for contexts, each in sorted(map(parse_run_name, files)):
+            seeds.setdefault("+".join(map(str, contexts)), []).append(str(each))
+        have = "; ".join(f"held_out {c} with seed {', '.join(s)}" for c, s in seeds.items())
+        raise UserError(
+            f"no shipped model has held_out = {held_out!r} and seed = {seed!r}; "
+            + (f"there are: {have}" if have else f"{SHIPPED} holds none")
+        )
+    shipped.verify([files[name]])
+    return load_model(files[name], checkpoint)
+
+
+def train(
+    held_out: int | Sequence[int],
+    seed: int = 42,
+    *,
+    study: str | Path | None = None,
+    path: str | Path | None = None,
+    **settings: Any,
+) -> Run:
+    """Train one model, to the weights that the workflow would give it.
+
+    `study` (a shipped one's name, or a file) and then `settings`, such as
+    `training={"steps": 500}`, are laid over config.yaml. With a `path` the run is saved there,
+    resumes if it was interrupted, and is read back if it has finished.
+    """
+    check_keys(settings, TRAINING_KEYS)
+    raw = reading.read_file(layout.ROOT / "config.yaml")
+    if study is not None:
+        raw = reading.merge(raw, reading.read_file(_study_file(study)))
+    one_run = {"held_out": [np.asarray(held_out).tolist()], "seeds": [seed], "pretrained": None}
+    config = reading.resolve(reading.merge(raw, settings) | one_run)
+    (contexts,), (seed,) = config.held_out_sets, config.seeds
+
+    if path is not None and Path(path).exists():
+        run = read_run(path)
+        if (recipe_hash(run.recipe), run.held_out, run.seed) != (
+            recipe_hash(config),
+            contexts,
+            seed,
+        ):
+            raise UserError(f"{path}: holds another model; delete it, or choose another path")
+        return run
+    engine, _ = choose_engine(config, config.engine, config.device, config.threads)
+    recipe = Recipe(**{key: getattr(config, key) for key in Recipe.model_fields})
+    trainer = Trainer(recipe, contexts, seed, engine)
+    if path is None:
+        return supervise(trainer)
+    resume = Path(path).with_name(f".{Path(path).name}.resume.npz")
+    run = supervise(trainer, resume)
+    write_run(run, path, config.model_dump(mode="json"))
+    resume.unlink(missing_ok=True)
+    return run
+
+
+def check_keys(settings: Mapping[str, Any], allowed: Collection[str]) -> None:
+    """A setting that would be ignored is refused."""
+    for key in settings:
+        if key not in allowed:
+            raise UserError(f"no setting {key!r} here; the settings are {', '.join(allowed)}")
+
+
+def _study_file(study: str | Path) -> Path:
+    studies = layout.studies()
+    if Path(study).is_file():
+        return Path(study)
+    if study not in studies:
+        raise UserError(f"no study {str(study)!r}; give a file, or one of {', '.join(studies)}")
+    return studies[str(study)]
