@@ -1,0 +1,1 @@
+"""The explorer: a section of the report that runs the study's models in the browser."""

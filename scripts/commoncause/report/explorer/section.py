@@ -1,0 +1,67 @@
+"""The explorer's HTML, with its data, style and scripts inside."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import xarray as xr
+from markupsafe import Markup
+
+from commoncause.config.recipe import parse_run_name
+from commoncause.config.schema import Config
+from commoncause.model.parameters import LAYER_NORM_EPS, Parameters
+from commoncause.pooling import label_contexts
+from commoncause.process.nets import Process
+from commoncause.report.explorer.selection import MAX_NUMBERS
+
+HERE = Path(__file__).parent
+SCRIPTS = ("process.js", "transformer.js", "plots.js", "controls.js")  # each uses those before it
+ARRAYS = ("weights", "unit_belief", "origin", "basis", "place")
+MAX_TOKENS = 400  # a longer sequence would make the sliders lag
+
+
+def render(config: Config, parts: Sequence[xr.Dataset]) -> Markup:
+    """`parts` are what analysis.landmarks.with_weights gives, for each explored seed."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # keeps the keys' order
+    page = environment.get_template("section.html").render(
+        config=config,
+        seeds=len(parts),
+        limit=MAX_NUMBERS,
+        data=_data(config, parts),
+        script=Markup("\n".join((HERE / name).read_text(encoding="utf-8") for name in SCRIPTS)),
+    )
+    return Markup(page)
+
+
+def _data(config: Config, parts: Sequence[xr.Dataset]) -> dict[str, Any]:
+    process = Process(config.process)
+    return {
+        "process": {
+            "labels": label_contexts(xr.Dataset(), config.process)["label"].values.tolist(),
+            "symbols": process.symbols,
+            "p": process.p.tolist(),
+            "prior": process.prior.tolist(),
+        },
+        "architecture": config.model.model_dump() | {"epsilon": LAYER_NORM_EPS},
+        "shapes": Parameters(config.model, process.vocabulary).shapes,
+        "maxTokens": min(config.process.length, MAX_TOKENS // process.period * process.period),
+        "checkpoint": config.checkpoint,
+        "models": [_model(part.sel(model=name)) for part in parts for name in part["model"].values],
+    }
+
+
+def _model(model: xr.Dataset) -> dict[str, Any]:
+    held_out, seed = parse_run_name(name := str(model["model"].item()))
+    checkpoints = {str(x): _checkpoint(model.sel(checkpoint=x)) for x in model["checkpoint"].values}
+    return {"name": name, "heldOut": held_out, "seed": seed, "checkpoints": checkpoints}
+
+
+def _checkpoint(kept: xr.Dataset) -> dict[str, Any]:
+    """Arrays go as float32 bytes, so that the browser has the weights bit for bit."""
+    arrays = {x: base64.b64encode(kept[x].values.astype("<f4").tobytes()).decode() for x in ARRAYS}
+    return {"step": int(kept["step"]), "node": int(kept["sparse_layer"]) - 1, **arrays}

@@ -1,0 +1,228 @@
+"""The explorer in headless Chromium, clicked through and compared with torch."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import rel_entr
+
+import commoncause as cc
+from commoncause.analysis import landmarks
+from commoncause.config.reading import merge, resolve
+from commoncause.process.masks import held_out_positions, hidden_keys
+from commoncause.process.nets import Process
+from commoncause.process.sets import probe_set
+from commoncause.report.explorer import section
+from commoncause.report.explorer.selection import CHECKPOINTS, explored_seeds
+from commoncause.training.record import Checkpoint
+from optional import need_module
+from small_studies import random_run
+
+SIGMA = "ln_final.hook_scale"
+PROBE = {"sequences": 20, "triplets": 4}
+PAPER_SHAPE = {"seeds": [1], "held_out": [0, 2], "process": {"triplets": 60}, "probe": PROBE}
+OTHER_SHAPE = {
+    "held_out": [[0, 1], []],
+    "model": {"layers": 3, "heads": 3, "width": 9, "mlp_width": 5},
+    "process": {"contexts": [0.6, {"p": [0.7, 0.8, 0.95], "prior": 0.3}], "children": 3},
+}
+
+
+def in_browser(test):
+    return pytest.mark.slow(pytest.mark.xdist_group("browser")(test))
+
+
+class Explorer:
+    def __init__(self, page, config, runs, path):
+        self.page, self.config, self.runs = page, config, runs
+        self.process = Process(config.process)
+        self.probe = probe_set(self.process, config.probe)
+        html = section.render(config, [landmarks.with_weights(runs, CHECKPOINTS, self.probe)])
+        path.write_text(f'<!DOCTYPE html><meta charset="utf-8">{html}', encoding="utf-8")
+        page.goto(path.as_uri())
+
+    def choose(self, index, checkpoint):
+        self.page.select_option("#x-model", str(index))
+        self.page.select_option("#x-checkpoint", checkpoint)
+        return self.runs[index].model(checkpoint)
+
+    def click(self, token):
+        self.page.click(f'#x-next [data-token="{token}"]', force=True)  # disabled ones too
+
+    def read(self, selector, attribute):
+        script = f"nodes => nodes.map(node => node.dataset.{attribute})"
+        return [json.loads(x) for x in self.page.eval_on_selector_all(selector, script)]
+
+    def tokens(self):
+        return self.read("#x-sequence button", "token")
+
+    def check(self, model, tokens, hooks=None):
+        """All that the page shows, against torch on the tokens up to the mark."""
+        tokens, cache = np.array(tokens), {}
+
+        def keep(name):
+            return lambda x: cache.setdefault(name, (hooks or {}).get(name, torch.clone)(x))
+
+        with torch.no_grad():
+            logits = model.run_with_hooks(tokens, {x: keep(x) for x in model.hook_names})[0, -1]
+        bayes = cc.bayes_target(self.process, tokens)[-1]
+        order = self.read("#x-next button", "token")
+        assert sorted(order) == list(range(self.process.vocabulary))
+        logits, bayes = logits[order], bayes[order]
+        assert self.read("#x-next button", "logit") == pytest.approx(logits.tolist(), abs=1e-4)
+        assert self.read("#x-next button", "bayes") == pytest.approx(bayes, abs=1e-12)
+        for who, expected in {"model": logits.softmax(-1).tolist(), "bayes": bayes}.items():
+            printed = self.page.locator(f"#x-next .x-{who}").all_text_contents()
+            assert list(map(float, printed)) == pytest.approx(expected, abs=6e-4)
+        kl = rel_entr(bayes, logits.double().softmax(-1).numpy()).sum()
+        assert float(self.page.text_content("#x-kl").split()[0]) == pytest.approx(kl, abs=2e-4)
+        assert self.read("#x-scale", "sigma") == pytest.approx([cache[SIGMA][0, -1].item()], 1e-4)
+        rows = torch.cat([x[0, :, -1] for name, x in cache.items() if name.endswith("pattern")])
+        np.testing.assert_allclose(self.read("#x-attention canvas", "row"), rows, atol=1e-4)
+        return cache
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    need("chromium")
+    with need_module("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    page, faults = browser.new_page(offline=True), []
+    page.set_default_timeout(10_000)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda request: request.is_navigation_request() or faults.append(request))
+    yield page
+    page.close()
+    assert not faults
+
+
+@pytest.fixture
+def trained(page, reference_weights, tmp_path):
+    """The first model's selected checkpoint is trained; every other has weights of its own."""
+    config = resolve(PAPER_SHAPE)
+    first, second = (random_run(config, (c,), 1 + c) for c in (0, 2))
+    kept = first.checkpoints | {"selected": Checkpoint(20, reference_weights, np.ones(3))}
+    return Explorer(page, config, [replace(first, checkpoints=kept), second], tmp_path / "x.html")
+
+
+@pytest.fixture(params=["trained", "other shape"])
+def explorer(request, page, tmp_path):
+    if request.param == "trained":
+        return request.getfixturevalue("trained")
+    config = resolve(merge(PAPER_SHAPE, OTHER_SHAPE))
+    runs = [random_run(config, held_out, 1 + len(held_out)) for held_out in ((0, 1), ())]
+    return Explorer(page, config, runs, tmp_path / "x.html")
+
+
+@in_browser
+def test_every_click_gives_torchs_numbers(explorer):
+    page, process, model = explorer.page, explorer.process, explorer.choose(0, "selected")
+    samples = cc.sample(process, 200)[:, : 4 * process.period]
+    tokens = next(x for x in samples if hidden_keys(process, x[: process.period], (0,)).any())
+    page.click("#x-clear")
+    for position, token in enumerate(tokens):
+        explorer.click(token)
+        explorer.check(model, tokens[: position + 1])
+        held_out = held_out_positions(process, tokens, model.held_out)[position]
+        assert page.text_content("#x-status").startswith("Held-out position") == held_out
+    hidden = tokens[hidden_keys(process, tokens, model.held_out)]
+    assert explorer.read("#x-sequence .x-hidden", "token") == hidden.tolist()
+    for index in range(2):
+        for checkpoint in CHECKPOINTS:
+            explorer.check(explorer.choose(index, checkpoint), tokens)
+
+
+@in_browser
+def test_the_sliders_steer_and_override_at_the_mark(explorer):
+    page, process, model = explorer.page, explorer.process, explorer.choose(0, "selected")
+    tokens = cc.sample(process, seed=3)[0, : process.period].tolist()
+    tokens += cc.encode(process, "Y2- Y1-", context=1).tolist()
+    page.click("#x-clear")
+    for token in tokens:
+        explorer.click(token)
+    node, unit = cc.find_belief(model, 1, probe=PROBE)
+    marks = landmarks.analyse(model, explorer.probe).sel(context=1)
+
+    for slot in (1, 0):
+        tokens = tokens[: process.period + 1 + slot]
+        page.locator("#x-sequence button").nth(len(tokens) - 1).click()
+        last = (torch.arange(len(tokens)) == len(tokens) - 1)[:, None]
+        page.fill("#x-beliefs", "1.75")
+        hooks = {node: lambda x, last=last: x + 1.75 * unit * last}
+        cache = explorer.check(model, tokens, hooks)
+        place = (cache[node][0, -1].numpy() - marks["origin"].values[slot]) @ marks["basis"].values
+        assert np.ravel(explorer.read("#x-planes svg", "point")) == pytest.approx(place, abs=1e-4)
+        assert "edited" in page.text_content("#x-edited")
+
+        page.fill("#x-scale", "-2")
+        (sigma,) = explorer.read("#x-scale", "sigma")
+        assert page.is_checked("#x-override")
+        assert sigma != pytest.approx(cache[SIGMA][0, -1].item(), 0.01)
+        explorer.check(model, tokens, hooks | {SIGMA: lambda x, s=sigma: torch.full_like(x, s)})
+        page.click("#x-reset")
+        explorer.check(model, tokens)
+        assert not page.text_content("#x-edited")
+
+
+@in_browser
+def test_it_opens_on_the_held_out_position_and_fills_to_the_training_length(trained):
+    page, model, process = trained.page, trained.runs[0].model(), trained.process
+    assert page.text_content("#x-status").startswith("Held-out position")
+    plus, minus = model(trained.tokens())[0, -1, cc.encode(process, "X+ X-", 0)].tolist()
+    odds = (plus - minus) / process.evidence[0, 0]
+    assert page.text_content("#x-odds") == f"model {odds:.2f}, Bayes 2.00"
+    page.evaluate(
+        "seed => { Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647 }", 1
+    )
+    page.eval_on_selector("#x-random", "button => { for (let i = 0; i < 70; i++) button.click() }")
+    trained.click(1)
+    assert len(trained.tokens()) == trained.config.process.length
+    trained.check(model, trained.tokens())
+
+
+@in_browser
+def test_impossible_tokens_undo_and_the_keyboard(trained):
+    page, model, start = trained.page, trained.runs[0].model(), trained.tokens()
+    for token in cc.encode(trained.process, "0:Y1- 1:X+ |"):
+        trained.click(token)
+    assert trained.tokens() == start
+
+    page.focus('#x-next [data-token="2"]')
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")  # after a full triplet, the delimiter is put in
+    assert trained.tokens() == [*start, 2, 0, 2]
+
+    page.focus("#x-checkpoint")
+    for key in ("Tab", "Home", "ArrowLeft", "ArrowRight", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    trained.check(model, start[:4])
+    trained.click(13)
+    assert trained.tokens() == [*start[:4], 13]
+    for _ in range(3):
+        page.click("#x-undo")
+    assert trained.tokens() == start
+
+
+def test_landmarks_are_the_places_of_figure_4(reference_model):
+    found = cc.analyse(landmarks.analyse, reference_model, probe=PROBE)
+    node = cc.analyse("node", reference_model, probe=PROBE)
+    singles = node["place"].sel(prefix=reference_model.process.symbols, coordinate=landmarks.PLANES)
+    np.testing.assert_allclose(found["place"], singles, atol=1e-6)
+    assert found["sparse_layer"] == node["sparse_layer"]
+
+
+def test_a_large_study_carries_its_first_seeds_or_says_why_not():
+    assert len(explored_seeds(resolve({"seeds": range(15)}))) == 15
+    many = explored_seeds(resolve({"seeds": range(100)}))
+    assert 15 <= len(many) < 100
+    assert many == tuple(range(len(many)))
+    wide = resolve({"model": {"width": 256}})
+    assert not explored_seeds(wide)
+    assert "left out" in section.render(wide, [])
