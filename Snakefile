@@ -19,6 +19,7 @@ include: "rules/report.smk"
 rule all:
     default_target: True
     input:
+        rules.models.input,  # so that a deleted model is trained again
         REPORT,
         SCORECARD,
         TABLE_FILES,

@@ -21,7 +21,7 @@ rule time_engines:
         table="benchmark|benchmark_scaling",
     conda:
         ENV
-    threads: min(workflow.cores, 16)  # so that no other job runs beside it
+    threads: 16  # or all cores if they are fewer, so that no other job runs beside it
     resources:
         mem_mb=growing(4000),
         runtime=growing(30),

@@ -10,10 +10,9 @@ ROOT = Path(workflow.snakefile).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "scripts"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 
-from commoncause import locks
+from commoncause import dependencies, locks
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash, run_name, run_names
-from commoncause.dependencies import source_files
 from commoncause.errors import UserError
 
 try:
@@ -45,6 +44,18 @@ wildcard_constraints:
 
 def model_file(run):
     return f"{MODELS}/{run}.nc"
+
+
+# Snakemake remembers in .snakemake which settings made each file. Results that are older than
+# that memory, such as ones copied from elsewhere, might be stale: this input has them made again.
+MEMORY = Path(".snakemake/remembering-since")
+if not MEMORY.exists():
+    MEMORY.parent.mkdir(exist_ok=True)
+    MEMORY.touch()
+
+
+def source_files(*modules):
+    return [str(MEMORY), *dependencies.source_files(*modules)]
 
 
 def settings(*sections):

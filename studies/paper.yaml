@@ -1,4 +1,4 @@
-# The paper's protocol: 45 models, about 10 minutes each on one fast core.
+# The paper's protocol: 45 models, about a quarter of an hour each on one fast core.
 # Every setting of the recipe is given, so that an edit to config.yaml cannot change it.
 
 study: paper

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import torch
 
+from commoncause.process.masks import Batch
+
 
 def logits(w, tokens, hidden):
     width = w["embed.W_E"].shape[1]
@@ -62,3 +64,14 @@ def gradient(parameters, weights, batch):
 
 def relative_error(found, expected):
     return np.linalg.norm(np.asarray(found) - expected) / np.linalg.norm(expected)
+
+
+def random_problem(parameters, length, sparsity, seed):
+    """Weights with no special values, and three sequences with arbitrary masks."""
+    rng = np.random.default_rng(seed)
+    weights = parameters.initial(seed) + 0.1 * rng.normal(size=parameters.size).astype(np.float32)
+    hidden, unscored = rng.random((2, 3, length)) < sparsity
+    hidden[:, 0] = unscored[0, 0] = False
+    unscored[:, -1] = True
+    tokens = rng.integers(parameters.vocabulary, size=(3, length), dtype=np.int16)
+    return weights, Batch(tokens, hidden, ~hidden & ~unscored)

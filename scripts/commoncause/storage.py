@@ -41,9 +41,9 @@ def read(path: str | Path) -> xr.Dataset:
 def read_attributes(path: str | Path, *names: str) -> list[Any]:
     """From the header alone, which is quick enough to do for every model of a large study."""
     with _blaming(path), open(path, "rb") as file, netcdf_file(file, mmap=True) as header:
-        attributes = {name: getattr(header, name, None) for name in ("format_version", *names)}
-    _check_version(path, attributes.pop("format_version"))
-    return [x.decode(errors="replace") if isinstance(x, bytes) else x for x in attributes.values()]
+        version, *values = (getattr(header, name, None) for name in ("format_version", *names))
+    _check_version(path, version)
+    return [x.decode(errors="replace") if isinstance(x, bytes) else x for x in values]
 
 
 def stored_config(dataset: xr.Dataset) -> dict[str, Any]:

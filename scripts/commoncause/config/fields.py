@@ -4,11 +4,19 @@ import re
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_empty(cls, value: Any) -> Any:
+        # Snakemake would let it replace the section below it, and lose those settings unseen.
+        if value is None:
+            raise ValueError("the section is empty; remove it, or indent its keys under it")
+        return value
 
 
 def number(value: Any) -> Any:

@@ -68,9 +68,11 @@ def _check(node: yaml.Node | None, path: str | Path, key: str, visited: set[int]
         seen = set()
         for name, value in node.value:
             child = f"{key}.{name.value}".lstrip(".")
+            place = f"{path}, line {name.start_mark.line + 1}"
             if child in seen:
-                line = name.start_mark.line + 1
-                raise UserError(f"{path}, line {line}: {child} is given twice; keep one")
+                raise UserError(f"{place}: {child} is given twice; keep one")
+            if name.tag.endswith(":int"):  # {rate: 0,5} has the key 5
+                raise UserError(f"{place}: {key} has ',{name.value}'; write a decimal point")
             seen.add(child)
             _check(value, path, child, visited)
     elif isinstance(node, yaml.SequenceNode):
@@ -85,10 +87,10 @@ def _check(node: yaml.Node | None, path: str | Path, key: str, visited: set[int]
 
 def _explain(error: Mapping[str, Any]) -> str:
     where = error["loc"]
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in where)[1:]
-    key = " ".join(key.split())
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in where)
+    key = " ".join(key.split()).removeprefix(".")
     if error["type"] in ("extra_forbidden", "invalid_key"):
-        return f"{key or where[-1]}: no such key; {_suggestion(where)}"
+        return f"{key}: no such key; {_suggestion(where)}"
     if error["type"] == "missing":
         return f"{key}: missing; give it a value"
     fix = error["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
@@ -96,13 +98,17 @@ def _explain(error: Mapping[str, Any]) -> str:
         return fix
     if error["type"] == "model_type":
         fix = f"must hold keys, such as {next(k for k in _keys(Config) if k.startswith(key + '.'))}"
-    fix = re.sub(r"Tuple should", "must", fix).replace("a valid tuple", "a list in [ ]")
+    fix = (
+        re.sub(r"\w+ should", "must", fix)
+        .replace(" after validation", "")
+        .replace("a valid tuple", "a list in [ ]")
+    )
     value = repr(error["input"])
     return f"{key} = {value if len(value) <= 60 else value[:57] + '...'}: {fix}"
 
 
 def _suggestion(where: tuple[Any, ...]) -> str:
-    *section, name = (str(part) for part in where if not isinstance(part, int) or part is where[-1])
+    *section, name = [part for part in where[:-1] if isinstance(part, str)] + [str(where[-1])]
     keys = _keys(Config)
     siblings = {key.split(".")[-1]: key for key in keys if key.split(".")[:-1] == section}
     anywhere = {key.split(".")[-1]: key for key in keys} | siblings

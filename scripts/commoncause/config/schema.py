@@ -196,7 +196,11 @@ class Config(Recipe):
     @field_validator("held_out", mode="before")
     @classmethod
     def _all_or_list(cls, value: Any) -> Any:
-        return None if value in (None, "all") else listed(value)
+        if value in (None, "all"):
+            return None
+        if any(isinstance(each, float) and each % 1 for each in listed(value)):
+            raise ValueError("give context indices from 0, not their p")
+        return listed(value)
 
     @field_validator("pretrained", mode="before")
     @classmethod

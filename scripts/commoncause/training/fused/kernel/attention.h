@@ -17,7 +17,7 @@ INLINE int keys_seen(ivec at) { return (at[LANES - 1] + KEYS) / KEYS * KEYS; }
 
 // s[j] += a[j][k] x[k], for KEYS keys. Where x fits in the registers, unrolling keeps it there.
 INLINE void accumulate_keys(vec s[KEYS], const void *a, int a_j, const vec *x, int x_k, int K) {
-    if (K <= SUMS && KEYS < SUMS) {
+    if (K <= SUMS && SUMS - KEYS > 0) {
         UNROLLED for (int k = 0; k < K; k++)
             accumulate(KEYS, s, (const float *)a + k, a_j, 1, x + k * x_k, x_k, 1);
     } else {

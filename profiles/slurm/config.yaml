@@ -1,0 +1,26 @@
+# ./run.sh --profile profiles/slurm. See docs/cluster.md.
+executor: slurm
+jobs: 100                     # in the queue at once
+retries: 2                    # each with twice the memory and time; training resumes
+latency-wait: 60              # seconds for a file to appear on the shared disk
+slurm-status-command: squeue  # sacct would wait for ever on a cluster without accounting
+
+# Uncomment what your cluster needs.
+# default-resources:
+#   slurm_partition: my_partition
+#   slurm_account: my_account
+
+# Jobs of a few seconds share an allocation: the analyses six at a time, and all that follows them.
+groups:
+  analyze: analyses
+  pool: results
+  pool_training: results
+  figure_numbers: results
+  figure: results
+  table: results
+  scorecard_numbers: results
+  scorecard_table: results
+  report: results
+group-components:
+  analyses: 6
+  results: 100

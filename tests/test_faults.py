@@ -1,0 +1,172 @@
+"""Kills, rivals, divergence and SLURM, against the real workflow."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from commoncause import locks
+from commoncause.config import reading
+from commoncause.runs import read_run
+from commoncause.training.choice import choose_engine
+from commoncause.training.loop import Trainer
+from workflows import ROOT, Workflow, wait_until
+
+
+def assert_uninterrupted(workflow, path):
+    config = reading.load([ROOT / "config.yaml", workflow.folder / "study.yaml"])
+    found = read_run(path)
+    expected = Trainer(config, found.held_out, found.seed, choose_engine(config)[0]).run()
+    assert list(found.checkpoints) == list(expected.checkpoints)
+    for name, checkpoint in expected.checkpoints.items():
+        np.testing.assert_equal(vars(found.checkpoints[name]), vars(checkpoint))
+    np.testing.assert_equal(found.curve, expected.curve.astype(np.float32))
+
+
+def save_often(workflow):
+    path = workflow.source / "scripts/commoncause/training/supervise.py"
+    text = path.read_text()
+    assert "SAVE_SECONDS = 5 " in text
+    path.write_text(text.replace("SAVE_SECONDS = 5 ", "SAVE_SECONDS = 0.05 "))
+
+
+def default_signals():
+    """A test run in the background inherits an ignored Ctrl-C, which a terminal would not."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@pytest.mark.slow
+def test_twenty_kills_at_random_moments(tmp_path):
+    """Each kill hits Snakemake and its jobs, from start-up to the writing of a model."""
+    study = "seeds: [1, 2, 3, 4]\nheld_out: 0\ntraining: {steps: 2000, batch_size: 64}"
+    workflow, rng = Workflow.copy(tmp_path, study), random.Random(0)
+    save_often(workflow)
+    kills, resumed, checked = 0, 0, 0
+    while kills < 20:
+        log = tmp_path / "log"
+        with log.open("w") as file:
+            options = {"stdout": file, "start_new_session": True, "preexec_fn": default_signals}
+            process = workflow.start("models", **options)
+        moment = rng.choice(["Building DAG", "rule train", ": engine", ": engine", ": engine"])
+        wait_until(lambda m=moment, p=process, f=log: m in f.read_text() or p.poll() is not None)
+        time.sleep(rng.uniform(0, 0.8))
+        if process.poll() is None:
+            os.killpg(process.pid, rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
+            kills += 1
+        process.wait()
+        assert "LockException" not in log.read_text()
+        resumed += "resuming" in log.read_text()
+        if kills == 20:
+            workflow.run("models")
+        if len(models := workflow.models()) == 4:
+            for path in models:
+                assert_uninterrupted(workflow, path)
+                path.unlink()
+            for path in workflow.folder.glob("results/models/*/.resume/*.npz"):
+                path.unlink()
+            checked += 1
+    assert checked and resumed >= 3
+
+
+@pytest.mark.slow
+def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
+    workflow = Workflow.copy(tmp_path, "seeds: 1\nheld_out: 0\ntraining: {steps: 1500}")
+    first = workflow.start("models", start_new_session=True)
+    wait_until(lambda: list(workflow.folder.glob("results/models/*/logs/*.log")))
+    os.killpg(first.pid, signal.SIGSTOP)  # so that it cannot finish first
+    try:
+        assert "cannot be locked" in workflow.run("models", fails=True)
+    finally:
+        os.killpg(first.pid, signal.SIGCONT)
+    first.communicate()
+    assert first.returncode == 0
+    assert_uninterrupted(workflow, *workflow.models())
+
+
+@pytest.mark.slow
+def test_a_diverging_model_stops_alone(tmp_path):
+    workflow = Workflow.copy(tmp_path, "seeds: [1, 2, 3]\nheld_out: 0\ntraining: {steps: 20}")
+    with (workflow.source / "scripts/commoncause/model/parameters.py").open("a") as file:
+        file.write("initial = Parameters.initial\n")
+        file.write("Parameters.initial = lambda p, s: initial(p, s) * (np.nan if s == 1 else 1)\n")
+    output = workflow.run("models", "--cores", "1", fails=True)
+    assert "c0_seed1: the loss or the weights turned NaN at step 1; lower training.learn" in output
+    assert "Traceback" not in output
+    assert [path.stem for path in workflow.models()] == ["c0_seed2", "c0_seed3"]
+
+
+@pytest.mark.parametrize("owner", ["dead", "alive", "remote", "unknown"])
+def test_only_a_dead_owners_lock_is_removed(tmp_path, owner):
+    locks.register(tmp_path)
+    host = next((tmp_path / "owners").iterdir()).name.partition("@")[2]
+    gone = int(subprocess.check_output([sys.executable, "-c", "import os; print(os.getpid())"]))
+    note = {"dead": f"{gone}@{host}", "alive": f"{os.getppid()}@{host}", "remote": f"{gone}@login2"}
+    if owner in note:
+        (tmp_path / "owners" / note[owner]).touch()
+    (lock := tmp_path / "locks" / "0.output.lock").parent.mkdir()
+    lock.touch()
+    notice = locks.register(tmp_path) or ""
+    assert lock.exists() == (owner != "dead")
+    assert ("./run.sh --unlock" in notice) == (owner == "remote")
+
+
+@pytest.fixture
+def slurm(need):
+    """The environment of a one-node cluster that has a loopback network of its own."""
+    need("slurmctld", "slurmd", "sbatch", "munged", "ip")
+    if os.geteuid():
+        pytest.skip("a local SLURM needs root")
+    with tempfile.TemporaryDirectory(dir="/tmp") as state:  # a socket's path must be short
+        script = ROOT / "tests" / "local-slurm.sh"
+        subprocess.run([script, "start", state], check=True, capture_output=True)
+        try:
+            yield {"PATH": f"{state}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        finally:
+            subprocess.run([script, "stop", state], check=True)
+
+
+@pytest.mark.slow
+def test_the_smoke_study_on_slurm_with_a_cancelled_job(tmp_path, slurm):
+    study = (ROOT / "studies" / "smoke.yaml").read_text().replace("steps: 300", "steps: 3000")
+    workflow = Workflow.copy(tmp_path, study)
+    save_often(workflow)
+    log = tmp_path / "log"
+    options = [
+        "--slurm-init-seconds-before-status-checks",
+        "2",
+        "--seconds-between-status-checks",
+        "2",
+    ]
+    with log.open("w") as file:
+        profile = workflow.source / "profiles" / "slurm"
+        process = workflow.start("--profile", profile, *options, env=slurm, stdout=file)
+
+    def slurm_says(*command):
+        return subprocess.check_output(command, env=os.environ | slurm, text=True).splitlines()
+
+    try:
+        wait_until(lambda: list(workflow.folder.glob("results/models/*/.resume/c0_seed1.npz")))
+        running = slurm_says("squeue", "--noheader", "--states=RUNNING", "--format=%i %k")
+        (victim,) = (line.split()[0] for line in running if "c0_seed1" in line)
+        slurm_says("scancel", victim)
+        assert process.wait(timeout=900) == 0, log.read_text()
+    finally:
+        process.kill()
+
+    model = workflow.models()[0]
+    assert "c0_seed1: resuming from step" in (model.parent / "logs" / "c0_seed1.log").read_text()
+    assert_uninterrupted(workflow, model)
+    assert (workflow.folder / "results/smoke/report.html").exists()
+    submitted = slurm_says("squeue", "--noheader", "--states=all", "--sort=i", "--format=%m %k")
+    first, retry = (
+        int(line.split("M")[0]) for line in submitted if "c0_seed1" in line and "train" in line
+    )
+    assert retry > 1.9 * first
+    assert len(submitted) < 16  # some sixty jobs, in groups

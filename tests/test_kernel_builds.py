@@ -1,0 +1,126 @@
+"""The one source under other compilers, instruction sets and sanitizers, and the build cache."""
+
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import oracle
+from commoncause.config.schema import ModelConfig
+from commoncause.model.parameters import Parameters
+from commoncause.training.fused import build
+from commoncause.training.fused.fold import Folding
+
+PAPER = Parameters(ModelConfig(), 19)
+SANITIZE = ["-O0", "-DROLLED", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="not an x86-64 processor")
+
+
+def check_build(folder, compiler, parameters, lengths, runner=()):
+    """Compile the driver, compare it with float64 autograd, and return its number of lanes."""
+    program, driver = folder / "driver", Path(__file__).with_name("kernel_driver.c")
+    flags = ["-fno-strict-aliasing", *build.shape_flags(parameters), f"-I{build.SOURCE}"]
+    subprocess.run([*compiler, *flags, driver, "-o", program, "-lm"], check=True)
+
+    def run(*arguments, data=b""):
+        command = [*runner, program, *map(str, arguments)]
+        return subprocess.check_output(command, input=data, env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+    folding = Folding(parameters, int(run()))
+    for seed, length in enumerate(lengths):
+        weights, batch = oracle.random_problem(parameters, length, 0.3 * (seed % 3), seed)
+        struct, n = folding.fold(weights), batch.tokens.size
+        following = np.roll(batch.tokens, -1, axis=1).astype(np.int32)
+        table, out = np.eye(parameters.vocabulary, dtype=np.float32), np.zeros(n, np.float32)
+        arrays = [struct, struct, folding.sinusoids(length), *batch, following, table, out]
+        result = np.frombuffer(run(3, length, data=b"".join(a.tobytes() for a in arrays)), "f4")
+        result = result / batch.scored.sum()
+        loss, gradient = oracle.gradient(parameters, weights, batch)
+        assert (result[0], result[1 : 1 + n].sum()) == pytest.approx((loss, loss), rel=1e-5)
+        assert oracle.relative_error(folding.unfold(result[1 + n :]), gradient) < 1e-4
+    return folding.lanes
+
+
+@pytest.mark.slow
+@x86
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(("flags", "lanes"), [("-mavx2 -mfma", 8), ("-march=x86-64", 4)])
+def test_x86_builds(tmp_path, need, compiler, flags, lanes):
+    need(compiler)
+    command = [compiler, "-O2", "-Wall", "-Wextra", "-Werror", *flags.split()]
+    assert check_build(tmp_path, command, PAPER, [240, 33]) == lanes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu"])
+def test_arm_builds(tmp_path, need, compiler):
+    need(compiler.split()[0], "aarch64-linux-gnu-gcc", "qemu-aarch64")
+    command, qemu = [*compiler.split(), "-O2", "-static"], [shutil.which("qemu-aarch64")]
+    assert check_build(tmp_path, command, PAPER, [240, 33], qemu) == 4
+
+
+@pytest.mark.slow
+@x86
+@pytest.mark.parametrize(
+    "compiler", ["gcc -march=native", "clang -march=native", "gcc -mavx2 -mfma"]
+)
+def test_sanitizers_on_random_shapes(tmp_path, need, compiler):
+    need(compiler.split()[0])
+    # Older sanitizers cannot map their shadow memory under a kernel's widest address randomisation.
+    runner = [shutil.which("setarch"), "x86_64", "-R"]
+
+    @settings(max_examples=3)
+    @example(heads=1, width=16, mlp_width=16, layers=2, vocabulary=19, lengths=[240, 16, 17])
+    @given(
+        heads=st.integers(1, 4),
+        width=st.integers(11, 64),
+        mlp_width=st.integers(1, 40),
+        layers=st.integers(1, 3),
+        vocabulary=st.integers(7, 70),
+        lengths=st.lists(st.integers(2, 100), min_size=6, max_size=6),
+    )
+    def check(heads, width, mlp_width, layers, vocabulary, lengths):
+        width -= width % heads
+        config = ModelConfig(heads=heads, width=width, mlp_width=mlp_width, layers=layers)
+        command = [*compiler.split(), *SANITIZE]
+        check_build(tmp_path, command, Parameters(config, vocabulary), lengths, runner)
+
+    check()
+
+
+def test_the_cache_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    source = tmp_path / "tiny.c"
+    source.write_text("int f(void) { return 1; }")
+    first = build.library([], source)
+    built = first.stat().st_mtime_ns
+    assert build.library([], source) == first and first.stat().st_mtime_ns == built
+    other_shape = build.library(["-DWIDTH=9"], source)
+    with monkeypatch.context() as patch:  # the same command, on a node with other features
+        patch.setattr(build, "_toolchain", lambda *command: ["#define __AVX2__ 1"])
+        other_node = build.library([], source)
+    source.write_text("int f(void) { return 2; }")
+    assert len({first, other_shape, other_node, build.library([], source)}) == 4
+
+
+@pytest.mark.slow
+def test_jobs_may_all_build_at_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    program = """
+from commoncause.config.schema import Recipe
+from commoncause.training.choice import choose_engine
+from commoncause.training.fingerprint import fingerprint
+print(fingerprint(Recipe(), choose_engine(Recipe(), "fused")[0]))
+"""
+    scripts = Path(__file__).parents[1] / "scripts"
+    command = [sys.executable, "-c", program]
+    jobs = [subprocess.Popen(command, cwd=scripts, stdout=subprocess.PIPE) for _ in range(4)]
+    assert len({job.communicate()[0] for job in jobs}) == 1
+    assert [job.returncode for job in jobs] == [0] * 4
+    assert len(list((tmp_path / "commoncause").iterdir())) == 1

@@ -1,0 +1,197 @@
+"""studies/smoke.yaml from nothing to the report, and then what each kind of change reruns."""
+
+import csv
+import json
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from commoncause import storage
+from workflows import ROOT, Workflow, jobs
+
+pytestmark = pytest.mark.xdist_group("smoke")
+SMOKE = (ROOT / "studies" / "smoke.yaml").read_text()
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    workflow = Workflow.copy(tmp_path_factory.mktemp("smoke"), SMOKE)
+    workflow.output = workflow.run()
+    workflow.results = workflow.folder / "results" / "smoke"
+    return workflow
+
+
+@pytest.fixture
+def study(smoke, tmp_path):
+    """The finished study. Whatever a test does to it is undone, down to the files' times."""
+    parent = smoke.folder.parent
+    shutil.copytree(parent, tmp_path / "saved")
+    yield smoke
+    shutil.rmtree(parent)
+    shutil.move(tmp_path / "saved", parent)
+
+
+def edit(study, module, old="", new="# an edit\n"):
+    path = study.source / "scripts" / "commoncause" / module
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new) if old else text + new)
+
+
+def configure(study, old, new):
+    assert old in SMOKE
+    (study.folder / "study.yaml").write_text(SMOKE.replace(old, new))
+
+
+@contextmanager
+def untouched(study):
+    before = {path: path.stat().st_mtime_ns for path in study.models()}
+    yield
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+
+
+def test_everything_is_written(smoke):
+    assert [path.stem for path in smoke.models()] == [
+        "c0_seed1",
+        "c0_seed2",
+        "c2_seed1",
+        "c2_seed2",
+    ]
+    assert "c0_seed1: engine fused" in smoke.output and "step 300/300, KL" in smoke.output
+    for n in range(1, 12):
+        assert (smoke.results / f"figures/fig{n:02}.pdf").read_bytes().startswith(b"%PDF")
+        assert (smoke.results / f"figures/fig{n:02}.png").read_bytes().startswith(b"\x89PNG")
+    with open(smoke.results / "scorecard.csv", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    assert ",".join(header) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
+    assert len(rows) == 43
+    assert (smoke.results / "report.html").read_text().count("data:image/png") >= 11
+    for path in smoke.folder.glob("results/**/*.nc"):
+        version, config, commit = storage.read_attributes(
+            path, "format_version", "config", "commit"
+        )
+        assert version == 1 and json.loads(config)["training"]["steps"] == 300 and commit
+    assert not list(smoke.folder.glob("results/**/*.npz"))
+
+
+def test_a_second_run_does_nothing(smoke):
+    assert "Nothing to be done" in smoke.run()
+
+
+def test_one_figure_is_redrawn_alone(study):
+    for path in study.results.glob("figures/fig05.*"):
+        path.unlink()
+    assert jobs(study.run("fig05")) == {"figure": 1, "fig05": 1}
+
+
+def test_a_config_error_is_one_line_before_any_job(smoke):
+    output = smoke.run("--config", "training={stpes: 3}", fails=True)
+    assert output.splitlines()[-1].endswith("no such key; did you mean training.steps?")
+    assert "Traceback" not in output and not jobs(output)
+
+
+@pytest.mark.slow
+class TestReruns:
+    def test_touched_or_checked_out_sources_train_nothing(self, study):
+        for path in study.source.rglob("*"):
+            os.utime(path)
+        assert "train" not in study.plan()
+        assert "train" not in study.plan("--forceall")
+
+    def test_other_spellings_rerun_nothing(self, study):
+        sections = SMOKE.replace("steps: 300", "learning_rate: 5e-2\n  steps: 3e2").split("\n\n")
+        text = "\n\n".join(reversed(sections)).replace("[1, 2]", "[2, '1']")
+        (study.folder / "study.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+        assert not study.plan()
+        assert not study.plan("--config", "training={steps: 3e2, clip_norm: 1.0}", "seeds=[1, 2]")
+
+    def test_a_figures_module(self, study):
+        edit(study, "figures/fig05.py")
+        assert study.plan() == {"figure": 1, "report": 1, "all": 1}
+
+    def test_an_analysis_module(self, study):
+        edit(study, "analysis/steering.py")
+        plan = study.plan()
+        assert (plan["analyze"], plan["pool"], plan["figure"], plan["train"]) == (2, 1, 1, 0)
+        assert plan["scorecard"] == plan["report"] == 1
+
+    def test_a_probe_setting(self, study):
+        configure(study, "sequences: 60", "sequences: 61")
+        plan = study.plan()
+        assert (plan["probe_data"], plan["analyze"], plan["train"]) == (
+            1,
+            jobs(study.output)["analyze"],
+            0,
+        )
+
+    def test_the_checkpoint_and_back(self, study):
+        figure = study.results / "figures" / "fig05.png"
+        plan = study.plan("--config", "checkpoint=last")
+        assert (plan["analyze"], plan["train"]) == (jobs(study.output)["analyze"], 0)
+        selected = figure.read_bytes()
+        study.run("fig05", "--config", "checkpoint=last")
+        assert figure.read_bytes() != selected
+        assert "analyze" not in jobs(study.run("fig05"))
+        assert figure.read_bytes() == selected
+
+    def test_a_seed_added(self, study):
+        plan, first = study.plan("--config", "seeds=[1, 2, 3]"), jobs(study.output)
+        assert (plan["train"], plan["analyze"], plan["pool"]) == (
+            2,
+            first["analyze"] / 2,
+            first["pool"],
+        )
+
+    def test_a_seed_removed(self, study):
+        plan = study.plan("--config", "seeds=2")
+        assert (plan["train"], plan["analyze"], plan["pool"]) == (0, 0, jobs(study.output)["pool"])
+        study.run("fig05", "--config", "seeds=2")
+        assert set(storage.read(study.results / "analysis/gain_selected.nc")["seed"].values) == {2}
+
+    def test_a_training_setting_and_back(self, study):
+        figure = study.results / "figures" / "fig05.png"
+        first = figure.read_bytes()
+        with untouched(study):
+            assert jobs(study.run("fig05", "--config", "training={steps: 40}"))["train"] == 4
+            assert len(study.models()) == 8 and figure.read_bytes() != first
+            assert "train" not in jobs(study.run("fig05"))
+        assert figure.read_bytes() == first
+
+    def test_a_deleted_model_is_retrained_alone(self, study):
+        study.models()[0].unlink()
+        assert study.plan()["train"] == 1
+
+    def test_results_without_snakemakes_memory_are_not_trusted(self, study):
+        shutil.rmtree(study.folder / ".snakemake")
+        plan = study.plan()
+        assert (plan["analyze"], plan["train"]) == (jobs(study.output)["analyze"], 0)
+
+    def test_a_harmless_edit_to_training_code(self, study):
+        for module in ("process/sampler.py", "model/layers.py", "training/loop.py"):
+            edit(study, module)
+        output = study.run("--dry-run")
+        assert "train" not in jobs(output) and "predate" not in output
+
+    @pytest.mark.parametrize(
+        "change",
+        [
+            ("process/streams.py", "TRAINING = 1", "TRAINING = 9"),
+            ("model/layers.py", "F.gelu(pre)", "F.relu(pre)"),
+            ("training/optimiser.py", "weights *= 1 -", "weights *= 1 - 2 *"),
+            ("training/fused/kernel/mlp.h", "*value = u * Phi", "*value = Phi"),
+        ],
+        ids=lambda change: change[0],
+    )
+    def test_an_edit_that_changes_training_is_never_silent(self, study, change):
+        edit(study, *change)
+        with untouched(study):
+            output = study.run("models")
+        assert "4 of the models" in output and "predate" in output and "TRAINING_VERSION" in output
+
+    def test_the_report_warns_of_stale_models_too(self, study):
+        edit(study, "training/optimiser.py", "weights *= 1 -", "weights *= 1 - 2 *")
+        assert "predate" not in (study.results / "report.html").read_text()
+        study.run()
+        assert "predate" in (study.results / "report.html").read_text()
