@@ -93,7 +93,7 @@ rule scorecard:
     params:
         settings=settings("checkpoint"),
     shell:
-        "cp {input:q} {output:q} 2>{log:q}"
+        "(cp {input:q} {output:q}.tmp && mv {output:q}.tmp {output:q}) 2>{log:q}"
 
 
 rule scorecards:

@@ -25,10 +25,10 @@ def draw(numbers: xr.Dataset) -> Figure:
     grid = figure.subplots(len(families), len(ratios), width_ratios=ratios, squeeze=False)
     for letter, family, row in zip(ascii_letters, families, grid, strict=False):
         here = numbers.sel(family=family)
+        row[1].sharey(row[0])
         for ax, slot in zip(row, numbers["slot"].values, strict=False):
             _recovery(ax, here.sel(slot=slot))
             ax.set_title(f"slot {slot}")
-        row[1].sharey(row[0])
         row[1].tick_params(labelleft=False)
         style.title(row[0], letter, "slot 1")
         models = wording.counted(here["models"], "model")
@@ -73,6 +73,8 @@ def caption(numbers: xr.Dataset) -> str:
         f"{wording.estimate(pooled, slot=slot, patch='diffuse')}."
         for slot in numbers["slot"].values
     )
+    if numbers["recovery_pooled"].sel(donor="other context").isnull().all():
+        slots += " The study has no other context to take a history from."
     return (
         "A row per family that occurs. Left: the share of the change in the logits that one "
         "patched activation brings about, as means with 95% intervals and a dot per model. The "
