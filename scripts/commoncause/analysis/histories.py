@@ -19,7 +19,7 @@ from commoncause.process.nets import PARENT, Array
 
 LOGITS = "logits"  # read like a hook
 SIGMA = "ln_final.hook_scale"
-CHUNK = 2**19  # entries of the largest activation in one pass: bounds memory, and stays in cache
+CHUNK = 2**21  # entries of the largest activation in one pass, to bound memory
 BRANCH_TOKENS = 48  # prefix tokens in one pass; attention among them costs their square
 
 Edits = Mapping[str, Array]  # by hook, broadcast to [history, prefix, d_model]
