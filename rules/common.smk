@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(workflow.snakefile).resolve().parents[1]
 # Here and in every job, the library beside this workflow comes before any installed one.
 sys.path.insert(0, str(ROOT / "scripts"))
-os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
+os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")])))
 
 from commoncause import dependencies, locks
 from commoncause.config import reading

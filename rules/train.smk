@@ -4,7 +4,7 @@
 # checkout, --forceall or mark of an incomplete job can make Snakemake delete hours of training.
 # Models are written atomically, so one that exists is whole. To retrain one, delete it.
 
-from commoncause.training.cost import step_flop
+from commoncause.training import cost
 
 FRESHNESS = f"{STUDY}/data/freshness.json"
 FINISHED = {run for run in RUNS if CONFIG.pretrained or Path(model_file(run)).exists()}
@@ -23,18 +23,6 @@ if workflow.is_main_process and FINISHED:
         sys.exit(f"Model error: {error}")
     for warning in STALE:
         logger.warning(f"Warning: {warning}")
-
-
-def training_minutes():
-    """At a third of the speeds in docs/performance.md, or less. A retry resumes."""
-    flop_per_second = 5e9 if CONFIG.engine == "torch" else 3e10
-    return 10 + CONFIG.training.steps * step_flop(CONFIG) / flop_per_second / 60
-
-
-def training_megabytes():
-    sequences = CONFIG.validation.sequences + CONFIG.training.batch_size
-    attention = CONFIG.model.layers * CONFIG.model.heads * CONFIG.process.length**2
-    return 1000 + (80 * sequences * CONFIG.process.length + 8 * attention * CONFIG.threads) / 1e6
 
 
 rule models:
@@ -57,8 +45,8 @@ rule train:
         ENV
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(training_megabytes()),
-        runtime=growing(training_minutes()),
+        mem_mb=growing(cost.megabytes(CONFIG)),
+        runtime=growing(cost.minutes(CONFIG)),
         gpu=int(CONFIG.device == "cuda"),
     params:
         resume=lambda wildcards: f"{RESUME}/{wildcards.run}.npz",

@@ -1,5 +1,6 @@
 """What every entry shares: its log, its config, and errors without a traceback."""
 
+import gc
 import logging
 import sys
 from collections.abc import Iterator
@@ -34,3 +35,4 @@ def job() -> Iterator[tuple[Any, Config]]:
     except Exception:
         log.exception("error in rule %s", snakemake.rule)
         sys.exit(1)
+    gc.freeze()  # or Python spends a good share of a short job collecting libraries at exit

@@ -1,4 +1,4 @@
-"""The paper's claims, and our reading of each as a test. The tests were fixed before any study."""
+"""The paper's claims, each with our test: fixed after a pilot, and before the paper's runs."""
 
 from collections.abc import Callable
 from typing import NamedTuple

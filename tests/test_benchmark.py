@@ -1,0 +1,40 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from workflows import ROOT
+
+from commoncause.config import reading
+from commoncause.training.cost import step_flop
+
+
+def test_the_papers_step_is_counted_as_by_hand():
+    linear, attention = 2 * 6 * 16 * 16 + 16 * 19, 2 * 2 * 16 * 120.5  # multiply-adds per token
+    paper = reading.load([ROOT / "studies" / "paper.yaml"])
+    assert (
+        step_flop(paper)
+        == 3 * 2 * (linear + attention) * 384 * 240
+        == pytest.approx(6.1e9, rel=0.01)
+    )
+
+
+def test_a_race_gives_consistent_rows():
+    program = """
+import json
+from commoncause.benchmark.race import ENGINES, race
+from commoncause.config.schema import Recipe
+print(json.dumps(race("tiny", Recipe(training={"batch_size": 4}), ENGINES[:2], 1, tuned=True)))
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT / "scripts")
+    fused, torch = json.loads(output)
+    assert (fused["engine"], torch["engine"], torch["speed_over_best_torch"]) == (
+        "fused",
+        "torch",
+        1,
+    )
+    assert fused["speed_over_best_torch"] == pytest.approx(
+        torch["ms_per_step"] / fused["ms_per_step"]
+    )
+    assert 0 < fused["share_outside_kernel"] < 1
+    assert fused["peak_memory_mb"] < torch["peak_memory_mb"]
