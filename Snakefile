@@ -13,6 +13,7 @@ include: "rules/benchmark.smk"
 include: "rules/results.smk"
 include: "rules/analyze.smk"
 include: "rules/figures.smk"
+include: "rules/explorer.smk"
 include: "rules/report.smk"
 
 

@@ -13,15 +13,8 @@ rule analyze:
     conda:
         ENV
     resources:
-        mem_mb=growing(
-            700
-            + CONTEXT_TOKENS * ACTIVATIONS / 2e4
-            + CONFIG.probe.sequences * CONFIG.process.vocabulary * CONFIG.process.children**3 / 2e3
-            + PROBE_LENGTH**2 * CONFIG.model.heads * CONFIG.model.layers / 1e4
-        ),
-        runtime=growing(
-            5 + CELLS / len(CONFIG.seeds) * CONTEXT_TOKENS * ACTIVATIONS * PROBE_LENGTH / 1e9
-        ),
+        mem_mb=growing(SEED_MB),
+        runtime=growing(SEED_MINUTES),
     params:
         settings=settings("process", "model", "probe", "held_out"),
     script:

@@ -34,7 +34,8 @@ rule figure:
             f"{STUDY}/figures/{{figure}}.png",
             caption="captions/figure.rst",
             category=lambda w: FIGURES[w.figure].section,
-            labels=lambda w: {"name": w.figure, "title": FIGURES[w.figure].title},
+            # With a second label, Snakemake's page crashes on a category of two figures.
+            labels=lambda w: {"name": f"{w.figure}: {FIGURES[w.figure].title}"},
         ),
     log:
         f"{LOGS}/figures/{{figure}}.log",

@@ -1,10 +1,12 @@
 # The tables, the scorecard and the report.
 
 from commoncause.catalogue import TABLES
+from commoncause.layout import PACKAGE
 
 TABLE_FILES = [f"{STUDY}/tables/{name}.csv" for name in TABLES]
 SCORECARD = f"{STUDY}/scorecard.csv"
 REPORT = f"{STUDY}/report.html"
+PAGE_SOURCES = sorted(x for y in ("html", "css", "js") for x in PACKAGE.glob(f"report/**/*.{y}"))
 SCORED = (*ANALYSES, "training")
 
 
@@ -19,7 +21,7 @@ rule table:
             f"{STUDY}/tables/{{table}}.csv",
             caption="captions/table.rst",
             category="Training",
-            labels=lambda w: {"name": w.table, "title": TABLES[w.table]},
+            labels=lambda w: {"name": f"{w.table}: {TABLES[w.table]}"},
         ),
     log:
         f"{LOGS}/tables/{{table}}.log",
@@ -105,13 +107,13 @@ rule scorecards:
 rule report:
     input:
         source_files("report", *(f"commoncause.figures.{name}" for name in DRAWN)),
-        sorted(ROOT.glob("scripts/commoncause/report/*.html")),
-        sorted(ROOT.glob("scripts/commoncause/report/*.css")),
+        PAGE_SOURCES,
         images=expand(f"{STUDY}/figures/{{name}}.png", name=DRAWN),
         numbers=[pooled_file(name, CONFIG.checkpoint) for name in DRAWN],
         tables=TABLE_FILES,
         scorecard=pooled_file("scorecard", CONFIG.checkpoint),
         training=TRAINING,
+        explorer=EXPLORER_FILES,
         freshness=FRESHNESS,
     output:
         report(REPORT, caption="captions/report.rst", category="Scorecard"),

@@ -15,6 +15,10 @@ ACTIVATIONS = CONFIG.model.layers * CONFIG.model.width
 CELLS = len(RUNS) * len(CONFIG.process.contexts)
 POOLED_MB = CELLS * (CONFIG.probe.sequences + CONFIG.model.width**2 + 500) / 2e3
 POOLED_MB += len(RUNS) * CONFIG.training.steps / CONFIG.validation.every / 2e3
+SEED_MB = 700 + CONTEXT_TOKENS * ACTIVATIONS / 2e4  # of a job that runs one seed's models
+SEED_MB += CONFIG.probe.sequences * CONFIG.process.vocabulary * CONFIG.process.children**3 / 2e3
+SEED_MB += PROBE_LENGTH**2 * CONFIG.model.heads * CONFIG.model.layers / 1e4
+SEED_MINUTES = 5 + CELLS / len(CONFIG.seeds) * CONTEXT_TOKENS * ACTIVATIONS * PROBE_LENGTH / 1e9
 
 
 wildcard_constraints:

@@ -1,7 +1,6 @@
 """The explorer in headless Chromium, clicked through and compared with torch."""
 
 import json
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from scipy.special import rel_entr
 
 import commoncause as cc
+from browser import opened
 from commoncause.analysis import landmarks
 from commoncause.config.reading import merge, resolve
 from commoncause.process.masks import held_out_positions, hidden_keys
@@ -18,7 +18,6 @@ from commoncause.process.sets import probe_set
 from commoncause.report.explorer import section
 from commoncause.report.explorer.selection import CHECKPOINTS, explored_seeds
 from commoncause.training.record import Checkpoint
-from optional import need_module
 from small_studies import random_run
 
 SIGMA = "ln_final.hook_scale"
@@ -29,10 +28,6 @@ OTHER_SHAPE = {
     "model": {"layers": 3, "heads": 3, "width": 9, "mlp_width": 5},
     "process": {"contexts": [0.6, {"p": [0.7, 0.8, 0.95], "prior": 0.3}], "children": 3},
 }
-
-
-def in_browser(test):
-    return pytest.mark.slow(pytest.mark.xdist_group("browser")(test))
 
 
 class Explorer:
@@ -85,22 +80,10 @@ class Explorer:
         return cache
 
 
-@pytest.fixture(scope="module")
-def browser(need):
-    need("chromium")
-    with need_module("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
 @pytest.fixture
-def page(browser):
-    page, faults = browser.new_page(offline=True), []
-    page.set_default_timeout(10_000)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request))
-    yield page
-    page.close()
-    assert not faults
+def page(need):
+    with opened(need) as page:
+        yield page
 
 
 @pytest.fixture
@@ -121,7 +104,7 @@ def explorer(request, page, tmp_path):
     return Explorer(page, config, runs, tmp_path / "x.html")
 
 
-@in_browser
+@pytest.mark.slow
 def test_every_click_gives_torchs_numbers(explorer):
     page, process, model = explorer.page, explorer.process, explorer.choose(0, "selected")
     samples = cc.sample(process, 200)[:, : 4 * process.period]
@@ -139,7 +122,7 @@ def test_every_click_gives_torchs_numbers(explorer):
             explorer.check(explorer.choose(index, checkpoint), tokens)
 
 
-@in_browser
+@pytest.mark.slow
 def test_the_sliders_steer_and_override_at_the_mark(explorer):
     page, process, model = explorer.page, explorer.process, explorer.choose(0, "selected")
     tokens = cc.sample(process, seed=3)[0, : process.period].tolist()
@@ -171,7 +154,7 @@ def test_the_sliders_steer_and_override_at_the_mark(explorer):
         assert not page.text_content("#x-edited")
 
 
-@in_browser
+@pytest.mark.slow
 def test_it_opens_on_the_held_out_position_and_fills_to_the_training_length(trained):
     page, model, process = trained.page, trained.runs[0].model(), trained.process
     assert page.text_content("#x-status").startswith("Held-out position")
@@ -187,7 +170,7 @@ def test_it_opens_on_the_held_out_position_and_fills_to_the_training_length(trai
     trained.check(model, trained.tokens())
 
 
-@in_browser
+@pytest.mark.slow
 def test_impossible_tokens_undo_and_the_keyboard(trained):
     page, model, start = trained.page, trained.runs[0].model(), trained.tokens()
     for token in cc.encode(trained.process, "0:Y1- 1:X+ |"):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jinja2
 import pandas as pd
 import xarray as xr
+from markupsafe import Markup
 
 from commoncause import protocol, wording
 from commoncause.catalogue import FIGURES, TABLES, left_out
@@ -35,6 +36,7 @@ def render(
     tables: Mapping[str, pd.DataFrame],
     training: xr.Dataset,
     warnings: Sequence[str],
+    explorer: Markup | None = None,
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -52,6 +54,7 @@ def render(
         departures=protocol.departures(config),
         few_seeds=len(config.seeds) < FEW_SEEDS,
         warnings=warnings,
+        explorer=explorer,
         claims=rows.assign(has_interval=rows["low"].notna()).to_dict("records"),
         verdicts={verdict: int((rows["verdict"] == verdict).sum()) for verdict in VERDICTS},
         no_evidence=int(rows["no_evidence"].sum()),
