@@ -75,7 +75,7 @@ function planePlot(title, axes, landmarks, point, before) {
     const [x, y] = at(place);
     svg.append(element("circle", { cx: x, cy: y, r: 2.5, fill: "#777" }));
     const near = labels.find((label) => Math.abs(label.x - x) < 24 && Math.abs(label.y - y) < 11);
-    if (near) near.names.push(name);
+    if (near) Object.assign(near, { y: Math.min(near.y, y), names: [...near.names, name] });
     else labels.push({ x, y, names: [name] });
   }
   svg.append(...labels.map(({ x, y, names }) => text(x, y - 7, names.join(" "), "middle")));
