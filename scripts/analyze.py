@@ -15,6 +15,8 @@ with job() as (snakemake, config):
 
     gc.freeze()
     gc.enable()
+    # Before the flush, under which denormal weights would not match their checksum.
+    runs = [read_run(path) for path in snakemake.input.models]
     torch.set_num_threads(snakemake.threads)
     torch.set_flush_denormal(True)  # sparse attention underflows, and denormals are slow
     # Once glibc has freed a block this large, it reuses memory in place of mapping each activation.
@@ -23,7 +25,7 @@ with job() as (snakemake, config):
     checkpoint = snakemake.wildcards.checkpoint
     dataset = analyse_runs(
         import_module(f"commoncause.analysis.{snakemake.wildcards.analysis}").analyse,
-        [read_run(path) for path in snakemake.input.models],
+        runs,
         checkpoint,
         storage.read(snakemake.input.probe)["tokens"].values,
     )

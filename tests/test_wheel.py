@@ -18,6 +18,7 @@ import xarray as xr
 import commoncause as cc
 from browser import opened
 from commoncause.catalogue import FIGURES
+from commoncause.config.recipe import recipe_hash
 from commoncause.layout import ROOT
 from optional import need_module
 from pages import LEAST, blocks
@@ -157,10 +158,15 @@ def test_shipped_models_are_found(user, tmp_path):
     printed = user.run(tmp_path, "python", "-c", code)
     assert printed.startswith(f"(0,) {user.venv}")
     assert printed.count(".nc") == len(cc.shipped_files())
-    arguments = ["--dry-run", "--configfile", "pretrained", "--profile", "slurm"]
-    plan = user.run(tmp_path, "commoncause", "run", "fig05", *arguments)
+    config = ["--configfile", "pretrained", "--config", "held_out=[0]", "seeds=[42]"]
+    plan = user.run(tmp_path, "commoncause", "run", "fig05", "-n", "--profile", "slurm", *config)
     assert "/workflow/pretrained/c0_seed42.nc" in plan
     assert "rule train" not in plan
+    # Long training leaves denormal weights, which short runs lack: the jobs must read them too.
+    recipe = recipe_hash(cc.load_run(cc.shipped_files()[0]).recipe)
+    folder = f"results/pretrained/analysis/seeds/{recipe}"
+    targets = [f"{folder}/explorer_seed42.nc", f"{folder}/selected/embeddings_seed42.nc"]
+    user.run(tmp_path, "commoncause", "run", *targets, "--cores", "1", *config)
 
 
 def test_another_snakefile_imports_the_rules(user, tmp_path):
