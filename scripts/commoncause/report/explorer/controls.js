@@ -59,7 +59,7 @@ function show() {
   showNext(result, bayes);
   showReadings(result, bayes, context, sigma);
   showPlots(result, prefix, hidden, context);
-  $("edited").textContent = beliefs || sigma ? ", edited by the sliders" : "";
+  $("edited").textContent = beliefs || sigma ? ", edited" : "";
   $("beliefs-value").textContent = (beliefs > 0 ? "+" : "") + fixed(beliefs);
   $("undo").setAttribute("aria-disabled", !earlier.length);
   $("random").setAttribute("aria-disabled", prefix.length >= data.maxTokens);
@@ -145,7 +145,7 @@ function showReadings(result, bayes, context, sigma) {
   const normaliser = top + Math.log(sum(logits.map((x) => Math.exp(x - top))));
   const kl = sum(bayes.map((p, token) => (p > 0 ? p * (Math.log(p) - logits[token] + normaliser) : 0)));
   $("kl").textContent = `${fixed(kl, 4)} nats`;
-  $("sigma").textContent = fixed(result.sigma, 3) + (sigma === null ? "" : ", overridden");
+  $("sigma").textContent = fixed(result.sigma, 3) + (sigma === null ? "" : ` → ${fixed(sigma, 3)}`);
   if (sigma === null) $("scale").value = Math.log2(result.sigma / model.usualSigma);
   $("scale").dataset.sigma = sigma ?? result.sigma;
   $("scale-value").textContent = fixed(sigma ?? result.sigma, 3);
