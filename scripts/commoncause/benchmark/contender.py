@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from commoncause.config.schema import Recipe, ValidationConfig
+from commoncause.config.schema import Recipe
 from commoncause.training.choice import choose_engine
 from commoncause.training.loop import Trainer
 
@@ -20,10 +20,9 @@ contender: "Contender"
 
 class Contender:
     def __init__(self, recipe: Recipe, name: str, threads: int) -> None:
-        recipe = recipe.model_copy(update={"validation": ValidationConfig(sequences=1)})
         self.engine: Any = choose_engine(recipe, name.partition("-")[0], threads=threads)[0]
         self.trainer = Trainer(recipe, (0,), 0, self.engine)
-        self.state = self.trainer.start()
+        self.state = self.trainer.initial_state()
         self.kernel_seconds = 0.0
         if name == "fused":
             self._time_kernel()

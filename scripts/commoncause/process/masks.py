@@ -21,9 +21,10 @@ def hidden_keys(process: Process, tokens: Array, held_out: HeldOut) -> Array:
     """The held-out parents themselves."""
     hidden = np.zeros(tokens.shape, bool)
     last_slot = np.s_[..., process.children :: process.period]
+    last = tokens[last_slot].copy()  # comparing a contiguous copy is several times as fast
     for context in held_out:
-        first = process.token(context, PARENT, 0)
-        hidden[last_slot] |= (tokens[last_slot] == first) | (tokens[last_slot] == first + 1)
+        plus = process.token(context, PARENT, 0)
+        hidden[last_slot] |= (last == plus) | (last == plus + 1)
     return hidden
 
 

@@ -43,9 +43,12 @@ class Trainer:
         tokens = self.sampler.sequences(stream, self.recipe.training.batch_size)
         return training_batch(self.process, tokens, self.held_out)
 
-    def start(self) -> State:
+    def initial_state(self) -> State:
         weights = Parameters(self.recipe.model, self.process.vocabulary).initial(self.seed)
-        state = State(weights, np.zeros_like(weights), np.zeros_like(weights))
+        return State(weights, np.zeros_like(weights), np.zeros_like(weights))
+
+    def start(self) -> State:
+        state = self.initial_state()
         self.observe(state)
         return state
 

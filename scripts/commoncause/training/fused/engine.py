@@ -45,6 +45,7 @@ class FusedEngine(Engine):
         self.folding = Folding(parameters, self.kernel.lanes())
         if self.folding.size != self.kernel.weight_floats():
             raise RuntimeError("fold.py and layout.h disagree about the layout of the weights")
+        self._gradients = aligned(1, self.folding.size)  # by chunk
         self._pool = ThreadPoolExecutor(threads)
         self._memory: dict[int, tuple[Array, list[int]]] = {}
 
@@ -53,7 +54,9 @@ class FusedEngine(Engine):
         if batch.scored[:, -1].any():
             raise ValueError("the last position has no next token, so it cannot be scored")
         chunks = _chunks(batch)
-        losses, gradients = np.zeros(len(chunks)), aligned(len(chunks), self.folding.size)
+        if len(self._gradients) != len(chunks):
+            self._gradients = aligned(len(chunks), self.folding.size)
+        losses, gradients = np.zeros(len(chunks)), self._gradients
         address, stride = gradients.ctypes.data, gradients.strides[0]
 
         def work(problem: object, workspace: int, i: int) -> None:

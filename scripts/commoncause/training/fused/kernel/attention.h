@@ -41,19 +41,22 @@ static void attend(ivec at, Row *keys, Head *head) {
         UNROLLED for (int k = 0; k < KEYS; k++) p[j + k] = s[k];
         UNROLLED for (int k = 0; k < KEYS; k += 2) top = vmax(top, vmax(s[k], s[k + 1]));
     }
-    for (int j = 0; j < n; j++) total += p[j] = vexp2(p[j] - top);
+    for (int j = 0; j < n; j += KEYS) {
+        vec e[KEYS];
+        UNROLLED for (int k = 0; k < KEYS; k++) e[k] = vexp2(p[j + k] - top);
+        UNROLLED for (int k = 0; k < KEYS; k++) total += p[j + k] = e[k];
+    }
     product(D, z, NULL, 1, keys, 1, KEY_FLOATS, p, 1, at[LANES - 1] + 1);
     const vec per_total = head->per_total = 1 / total;
-    for (int f = 0; f < D; f++) head->z[f] = z[f] * per_total;
+    UNROLLED for (int f = 0; f < D; f++) head->z[f] = z[f] * per_total;
 }
 
-// From dz to dq, adding to dkeys. `ds` is scratch, for the gradient of each key's score.
-static void attend_backward(ivec at, Row *keys, const Head *head, const Tile dz,
-                            Tile dq, Row *dkeys, vec *ds) {
+// Takes d from dz to dq, and adds to dkeys. `ds` is scratch, for the gradient of each key's score.
+static void attend_backward(ivec at, Row *keys, const Head *head, Tile d, Row *dkeys, vec *ds) {
     const int n = keys_seen(at);
     const vec *p = head->p;
     Tile dsum, dbits; // the gradient of the keys' weighted sum, and the same times ln 2
-    UNROLLED for (int f = 0; f < D; f++) dbits[f] = (dsum[f] = dz[f] * head->per_total) * LN2;
+    UNROLLED for (int f = 0; f < D; f++) dbits[f] = (dsum[f] = d[f] * head->per_total) * LN2;
     const vec mean = dot(dbits, head->z);
     for (int j = 0; j < n; j += KEYS) {
         vec s[KEYS];
@@ -61,7 +64,7 @@ static void attend_backward(ivec at, Row *keys, const Head *head, const Tile dz,
         accumulate_keys(s, keys + j, KEY_FLOATS, dbits, 1, D);
         UNROLLED for (int k = 0; k < KEYS; k++) ds[j + k] = p[j + k] * s[k];
     }
-    product(D, dq, NULL, 1, keys, 1, KEY_FLOATS, ds, 1, at[LANES - 1] + 1);
+    product(D, d, NULL, 1, keys, 1, KEY_FLOATS, ds, 1, at[LANES - 1] + 1);
 
     // A key's gradient has a part from its scores and a part from its use as a value.
     Row q_rows[LANES], dsum_rows[LANES];

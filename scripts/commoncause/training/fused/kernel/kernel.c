@@ -1,7 +1,7 @@
 // The fused engine's entry points. layout.h is the place to start reading.
 //
 // Arrays are [sequence][position]. engine.py has checked their shapes and every index in them,
-// that no hidden position is scored, and that every position scored for a gradient has a next token.
+// that no hidden position is scored, and that for a gradient the last position is not.
 #include "loss.h"
 #include "model.h"
 
@@ -41,7 +41,8 @@ double gradient(const Problem *problem, Workspace *s, int first, int end, Weight
             ivec next;
             for (int i = 0; i < LANES; i++) next[i] = tokens[position_of(s, t, i) + 1];
             readout(problem->weights, s->h[t], &r);
-            loss += loss_backward(problem->weights, dw, &r, next, live_lanes(&s->scored, t), s->h[t]);
+            const vec weight = live_lanes(&s->scored, t);
+            loss += loss_backward(problem->weights, dw, &r, next, weight, s->h[t]);
         }
         backward(problem->weights, dw, tokens, s);
         total += sum_lanes(loss);

@@ -16,6 +16,8 @@
 //
 // The compiler is given WIDTH, MLP_WIDTH, HEADS, LAYERS and VOCABULARY.
 #pragma once
+#include <string.h>
+
 #include "vector.h"
 
 enum { D = WIDTH - 1 };
@@ -45,13 +47,15 @@ typedef struct {
     ivec *at;
 } Tiling;
 
+#define EACH_TILE(t, tiling) for (int t = 0; t < (tiling)->tiles; t++)
+
 // The caller has written `count` row numbers at the start of `at`.
 static void pad_tiling(Tiling *tiling, int count) {
     int32_t *at = (int32_t *)tiling->at;
     tiling->tiles = VECS(count);
     tiling->spare = tiling->tiles * LANES - count;
-    for (int i = count - 1; i > 0; i--) at[i + tiling->spare] = at[i];
-    for (int i = 1; i <= tiling->spare; i++) at[i] = at[0];
+    memmove(at + tiling->spare, at, count * sizeof *at);
+    for (int i = 1; i < tiling->spare; i++) at[i] = at[0];
 }
 
 // A tile's own LANES rows, in lane order.
@@ -76,13 +80,16 @@ static void gather(const Tiling *tiling, int t, Row *rows, Tile tile) {
     }
 }
 
-// Adds the tile to its rows, so it is also the backward pass of `gather`.
-static void scatter_add(const Tiling *tiling, int t, const Tile tile, Row *rows) {
-    const int32_t *at = (const int32_t *)&tiling->at[t];
+// The reverse of `gather`.
+enum Scatter { SET, ADD };
+INLINE void scatter(const Tiling *tiling, int t, const Tile tile, Row *rows, enum Scatter how) {
+    const int32_t *at = (const int32_t *)&tiling->at[t], spare = t ? 0 : tiling->spare;
     Row own[LANES];
     tile_to_rows(D, tile, own[0]);
-    for (int i = t ? 0 : tiling->spare; i < LANES; i++)
-        for (int c = 0; c < VECS(D); c++) rows[at[i]][c] += own[i][c];
+    UNROLLED for (int i = 0; i < LANES; i++)
+        for (int c = 0; i >= spare && c < VECS(D); c++)
+            if (how == ADD) rows[at[i]][c] += own[i][c];
+            else rows[at[i]][c] = own[i][c];
 }
 
 // 1 in the lanes of tile t that are not spare, else 0.

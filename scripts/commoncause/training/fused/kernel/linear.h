@@ -5,13 +5,13 @@
 #include "layout.h"
 
 INLINE void add(int n, const vec *x, vec *y) {
-    for (int i = 0; i < n; i++) y[i] += x[i];
+    UNROLLED for (int i = 0; i < n; i++) y[i] += x[i];
 }
 
 // The loop where nearly all the time goes: sum[m] += a[m][k] x[k], with the n sums in registers.
 INLINE void accumulate(int n, vec *sum, const float *a, int a_m, int a_k,
                        const vec *x, int x_k, int K) {
-    for (int k = 0; k < K; k++) {
+    SOME_UNROLLED for (int k = 0; k < K; k++) {
         vec xk = x[k * x_k];
         UNROLLED for (int m = 0; m < n; m++) sum[m] = vfma(splat(a[m * a_m + k * a_k]), xk, sum[m]);
     }

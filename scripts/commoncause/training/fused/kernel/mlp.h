@@ -26,7 +26,7 @@ static void mlp(const LayerWeights *w, Mlp *m, Tile h) {
     vec u[MLP_WIDTH], f[D];
     norm(h, &m->norm);
     affine(D, MLP_WIDTH, &w->mlp_in, m->norm.x, u);
-    for (int i = 0; i < MLP_WIDTH; i++) gelu(u[i], &m->value[i], &m->slope[i]);
+    UNROLLED for (int i = 0; i < MLP_WIDTH; i++) gelu(u[i], &m->value[i], &m->slope[i]);
     affine(MLP_WIDTH, D, &w->mlp_out, m->value, f);
     add(D, f, h);
 }
@@ -35,7 +35,7 @@ static void mlp(const LayerWeights *w, Mlp *m, Tile h) {
 static void mlp_backward(const LayerWeights *w, LayerWeights *dw, const Mlp *m, Tile dh) {
     vec du[MLP_WIDTH], dx[D];
     affine_backward(MLP_WIDTH, D, &w->mlp_out, &dw->mlp_out, m->value, dh, du);
-    for (int i = 0; i < MLP_WIDTH; i++) du[i] *= m->slope[i];
+    UNROLLED for (int i = 0; i < MLP_WIDTH; i++) du[i] *= m->slope[i];
     affine_backward(D, MLP_WIDTH, &w->mlp_in, &dw->mlp_in, m->norm.x, du, dx);
     norm_backward(&m->norm, dx, dh);
 }

@@ -16,11 +16,12 @@ INLINE vec dot(const Tile a, const Tile b) {
 
 INLINE void norm(const Tile h, Norm *n) {
     vec per_sigma = n->per_sigma = 1 / vsqrt(dot(h, h) * (1.0f / WIDTH) + EPSILON);
-    for (int f = 0; f < D; f++) n->x[f] = h[f] * per_sigma;
+    UNROLLED for (int f = 0; f < D; f++) n->x[f] = h[f] * per_sigma;
 }
 
 // Adds to dh.
 INLINE void norm_backward(const Norm *n, const Tile dx, Tile dh) {
     vec along = dot(n->x, dx) * (-1.0f / WIDTH), per_sigma = n->per_sigma;
-    for (int f = 0; f < D; f++) dh[f] = vfma(vfma(along, n->x[f], dx[f]), per_sigma, dh[f]);
+    UNROLLED for (int f = 0; f < D; f++)
+        dh[f] = vfma(vfma(along, n->x[f], dx[f]), per_sigma, dh[f]);
 }

@@ -34,12 +34,15 @@ typedef int32_t ivec __attribute__((vector_size(4 * LANES), may_alias));
 #if defined(ROLLED) // for sanitizers, which take many minutes to compile the unrolled code
 #define INLINE static inline
 #define UNROLLED
+#define SOME_UNROLLED
 #elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("clang loop unroll(full)")
+#define SOME_UNROLLED
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define SOME_UNROLLED _Pragma("GCC unroll 4")
 #endif
 
 #if defined(__clang__)

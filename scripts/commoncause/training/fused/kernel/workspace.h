@@ -1,13 +1,13 @@
 // One thread's memory for one sequence at a time.
 #pragma once
 #include <stdlib.h>
-#include <string.h>
 
 #include "attention.h"
 #include "mlp.h"
 
 typedef struct { // what the backward pass needs of one tile of queries
-    Tile x;
+    const vec *x; // the normed residual: the layer's own tile, or `gathered`
+    Tile gathered;
     Head head[HEADS];
     Mlp mlp;
 } Query;
@@ -24,10 +24,11 @@ typedef struct {
     int32_t *position; // of each row
     Tiling all, scored;
     Tile *h;           // the residual on the way forward, its gradient on the way back
+    Tile *d;           // the gradient of a head's z, and then of its q
     Row *scratch, *dkeys;
     vec *ds;
     Layer layer[LAYERS];
-    void *owned[7 + 4 * LAYERS];
+    void *owned[8 + 4 * LAYERS];
     int owns, failed;
 } Workspace;
 
@@ -57,6 +58,7 @@ Workspace *workspace_new(int length) {
     s->all.at = own(s, tiles, sizeof(ivec));
     s->scored.at = own(s, tiles, sizeof(ivec));
     s->h = own(s, tiles, sizeof(Tile));
+    s->d = own(s, tiles, sizeof(Tile));
     s->scratch = own(s, keys, sizeof(Row));
     s->dkeys = own(s, keys, sizeof(Row));
     s->ds = own(s, keys, sizeof(vec));
@@ -92,7 +94,7 @@ static Row *cleared(const Workspace *s, Row *rows) {
 
 // Moves s->h from one tiling to another. Rows that `from` lacks become 0.
 static void retile(Workspace *s, const Tiling *from, const Tiling *to) {
-    Row *rows = cleared(s, s->scratch);
-    for (int t = 0; t < from->tiles; t++) scatter_add(from, t, s->h[t], rows);
-    for (int t = 0; t < to->tiles; t++) gather(to, t, rows, s->h[t]);
+    Row *rows = from == &s->all ? s->scratch : cleared(s, s->scratch);
+    EACH_TILE(t, from) scatter(from, t, s->h[t], rows, SET);
+    EACH_TILE(t, to) gather(to, t, rows, s->h[t]);
 }
