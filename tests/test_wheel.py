@@ -117,6 +117,8 @@ def test_a_study_writes_only_in_its_folder_and_the_cache(user, study):
 
 def test_the_api_gives_the_workflows_numbers(study):
     runs, probe = list(study.glob("results/models/*/*.nc")), LEAST["probe"]
+    ours = cc.train(0, seed=1, study="smoke", training=LEAST["training"]).checkpoints["last"]
+    assert (ours.weights == cc.load_run(*runs).checkpoints["last"].weights).all()
     folder = study / "results" / "smoke" / "analysis"
     expected = cc.load_dataset(folder / "gain_selected.nc")
     xr.testing.assert_allclose(cc.analyse_runs("gain", runs, probe=probe), expected, atol=1e-6)
