@@ -15,7 +15,6 @@ with job() as (snakemake, config):
 
     gc.freeze()
     gc.enable()
-    # Before the flush, under which denormal weights would not match their checksum.
     runs = [read_run(path) for path in snakemake.input.models]
     torch.set_num_threads(snakemake.threads)
     torch.set_flush_denormal(True)  # sparse attention underflows, and denormals are slow

@@ -9,7 +9,6 @@ from commoncause.runs import read_run
 from job import job
 
 with job() as (snakemake, config):
-    # Before the flush, under which denormal weights would not match their checksum.
     runs = [read_run(path) for path in snakemake.input.models]
     torch.set_num_threads(snakemake.threads)
     torch.set_flush_denormal(True)  # sparse attention underflows, and denormals are slow

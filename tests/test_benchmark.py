@@ -3,10 +3,10 @@ import subprocess
 import sys
 
 import pytest
-from workflows import ROOT
 
 from commoncause.config import reading
 from commoncause.training.cost import step_flop
+from workflows import ROOT
 
 
 def test_the_papers_step_is_counted_as_by_hand():

@@ -13,6 +13,7 @@ slurm-status-command: squeue  # sacct would wait for ever on a cluster without a
 # Jobs of a few seconds share an allocation: the analyses six at a time, and all that follows them.
 groups:
   analyze: analyses
+  explore: analyses
   pool: results
   pool_training: results
   figure_numbers: results

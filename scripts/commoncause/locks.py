@@ -30,7 +30,7 @@ def register(folder: Path) -> str | None:
     elif remote:
         return (
             f"A run on {remote[0].name.partition('@')[2]} has locked this folder. "
-            "If it is no longer running, type: ./run.sh --unlock"
+            "If it is no longer running, type `./run.sh --unlock` (or `commoncause run --unlock`)."
         )
     elif dead and dead == others:
         for path in locks + dead:

@@ -14,6 +14,7 @@ from commoncause.config.recipe import TRAINING_VERSION, recipe_hash
 from commoncause.config.schema import Recipe
 from commoncause.errors import UserError
 from commoncause.model.parameters import Parameters
+from commoncause.process.nets import Array
 from commoncause.training.record import CURVE, POSITIONS, Checkpoint, Run
 
 
@@ -83,6 +84,16 @@ def _checksum(dataset: xr.Dataset) -> str:
     """Of all the numbers: classic NetCDF would not notice a changed byte."""
     digest = hashlib.sha256()
     for name in sorted(map(str, dataset.data_vars)):
-        values = dataset[name].values.astype("<f8")
+        values = _widened(dataset[name].values)
         digest.update(np.nan_to_num(values).tobytes())  # NaN has many bit patterns
     return digest.hexdigest()
+
+
+def _widened(values: Array) -> Array:
+    """As float64. Weight decay leaves denormal weights, which a plain cast reads as 0 wherever
+    someone has turned on torch.set_flush_denormal."""
+    wide = values.astype("<f8")
+    if values.dtype == np.float32:
+        size = values.view(np.int32) & 0x7FFFFFFF
+        wide = np.where(size < 2**23, np.copysign(size * 2.0**-149, wide), wide)
+    return wide

@@ -1,0 +1,119 @@
+"""The models in pretrained/, and the guards around that folder."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from commoncause import shipped
+from commoncause.config import reading
+from commoncause.config.recipe import recipe_hash
+from commoncause.errors import UserError
+from commoncause.freshness import check_models
+from commoncause.process.masks import training_batch
+from commoncause.process.nets import Process
+from commoncause.process.posterior import bayes_target
+from commoncause.process.sets import validation_set
+from commoncause.runs import read_run
+from workflows import ROOT, Workflow, jobs
+
+SHIPPED = sorted((ROOT / "pretrained").glob("*.nc"))
+STUDY = ROOT / "studies" / "pretrained.yaml"
+CONFIG = reading.load([ROOT / "config.yaml", STUDY])
+
+
+def test_they_are_whole_current_and_of_the_papers_recipe():
+    assert (
+        len((ROOT / "pretrained" / shipped.MANIFEST).read_text().splitlines()) == len(SHIPPED) > 0
+    )
+    shipped.verify(SHIPPED)
+    assert check_models(CONFIG, SHIPPED) == []
+    paper = reading.load([ROOT / "studies" / "paper.yaml"])
+    assert recipe_hash(CONFIG) == recipe_hash(paper) and set(CONFIG.seeds) <= set(paper.seeds)
+    for run in map(read_run, SHIPPED):
+        assert run.checkpoints["last"].step == 20_000 and len(run.curve) == 2001
+
+
+def test_denormal_weights_load_while_torch_flushes_them():
+    weights = read_run(SHIPPED[0]).checkpoints["last"].weights
+    assert ((weights != 0) & (abs(weights) < np.finfo(np.float32).tiny)).any()
+    torch.set_flush_denormal(True)
+    try:
+        again = read_run(SHIPPED[0]).checkpoints["last"].weights
+    finally:
+        torch.set_flush_denormal(False)
+    assert again.tobytes() == weights.tobytes()
+
+
+def test_a_stored_score_follows_from_the_weights():
+    run, process = read_run(SHIPPED[0]), Process(CONFIG.process)
+    model, tokens = (
+        run.model("selected").requires_grad_(False),
+        validation_set(process, CONFIG.validation),
+    )
+    kl = []
+    for part in np.split(tokens, 100):
+        p, log_q = bayes_target(process, part), model(part).log_softmax(-1).numpy()
+        kl.append((p * (np.log(np.maximum(p, 1e-300)) - log_q)).sum(-1)[:, :-1])
+    kl, context = np.concatenate(kl), (tokens[:, 1:] - 1) // 6
+    held = training_batch(process, tokens, run.held_out).hidden[:, 1:]
+    expected = [
+        np.mean([kl[context == c].mean() for c in range(3)]),
+        np.mean([kl[(context == c) & ~held].mean() for c in range(3)]),
+        kl[held].mean(),
+    ]
+    assert run.checkpoints["selected"].kl == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.fixture
+def copy(tmp_path):
+    shipped.publish(SHIPPED[:1], tmp_path / "mine")
+    return tmp_path / "mine" / SHIPPED[0].name
+
+
+def test_a_missing_or_damaged_file_is_named(copy):
+    with pytest.raises(UserError, match=r"c9_seed1\.nc: missing"):
+        shipped.verify([copy, copy.with_name("c9_seed1.nc")])
+    copy.write_bytes(copy.read_bytes()[:-1] + b"x")
+    with pytest.raises(UserError, match=f"{copy.name}: damaged"):
+        shipped.verify([copy])
+
+
+def test_another_recipe_or_run_is_named(copy):
+    other = reading.resolve(CONFIG.model_dump() | {"training": {"steps": 20_000}})
+    with pytest.raises(
+        UserError, match=f"{copy.name}: trained with training.weight_decay = 0.1, but"
+    ):
+        check_models(other, [copy])
+    with pytest.raises(UserError, match=r"c1_seed7\.nc: holds the model of held_out"):
+        check_models(CONFIG, [copy.rename(copy.with_name("c1_seed7.nc"))])
+
+
+def test_publishing_adds_and_never_replaces(tmp_path):
+    models = tmp_path / "results" / "models" / recipe_hash(CONFIG)
+    models.mkdir(parents=True)
+    shutil.copy(SHIPPED[0], models)
+    command = [sys.executable, ROOT / "scripts/publish.py", ROOT / "studies/paper.yaml", "out"]
+    assert subprocess.check_output(command, cwd=tmp_path).startswith(b"1 published")
+    assert subprocess.check_output(command, cwd=tmp_path).startswith(b"0 published")
+    shipped.verify([tmp_path / "out" / SHIPPED[0].name])
+    (tmp_path / "out" / shipped.MANIFEST).unlink()
+    (tmp_path / "out" / SHIPPED[0].name).write_text("something else")
+    with pytest.raises(UserError, match="another model has this name"):
+        shipped.publish(SHIPPED[:1], tmp_path / "out")
+
+
+@pytest.mark.slow
+def test_the_workflow_only_reads_them(tmp_path):
+    workflow = Workflow.copy(tmp_path, STUDY.read_text())
+    folder = shutil.copytree(ROOT / "pretrained", workflow.source / "pretrained")
+    plan = workflow.plan("--forceall")
+    assert plan["report"] == 1 and "train" not in plan and "validation_data" not in plan
+    workflow.run("--delete-all-output")
+    assert len(list(folder.glob("*.nc"))) == len(SHIPPED)
+    (folder / "c0_seed42.nc").unlink()
+    output = workflow.run(fails=True)
+    assert "c0_seed42.nc: missing" in output and not jobs(output)
