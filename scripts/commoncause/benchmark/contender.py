@@ -6,6 +6,7 @@ import resource
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from commoncause.config.schema import Recipe
@@ -39,6 +40,7 @@ class Contender:
 
     def tune(self, compiled: bool) -> None:
         """Find the best chunking of the batch. Compiling is slow, so it tries only the best two."""
+        self._skip_the_upper_triangle()
         ranked = sorted(self._chunkings(), key=self._time_chunking)
         if compiled:
             import torch
@@ -46,6 +48,19 @@ class Contender:
             self.engine.summed_loss = torch.compile(self.engine.summed_loss, dynamic=False)
             ranked = sorted(ranked[:2], key=self._time_chunking)
         self.engine.chunk_tokens = ranked[0]
+
+    def _skip_the_upper_triangle(self) -> None:
+        """Some versions of torch take a key mask beside is_causal. Faster, but undocumented."""
+        from torch.nn.functional import scaled_dot_product_attention
+
+        from commoncause.model import layers
+
+        documented = layers.attend
+        try:
+            layers.attend = partial(scaled_dot_product_attention, is_causal=True)  # type: ignore[assignment]
+            self.sample(0)
+        except RuntimeError:
+            layers.attend = documented
 
     def _chunkings(self) -> set[int]:
         """Whole shares of the batch, so that all chunks have one shape."""

@@ -76,16 +76,18 @@ class Attention(Part):
         q = project("hook_q", self.W_Q, self.b_Q)
         k = project("hook_k", self.W_K, self.b_K)
         v = project("hook_v", self.W_V, self.b_V)
-        if tap is no_tap and x.is_cpu:  # only the CPU's kernel takes both masks apart
-            z = F.scaled_dot_product_attention(q, k, v, mask, is_causal=True)
-        elif tap is no_tap:
-            z = F.scaled_dot_product_attention(q, k, v, _causal(mask))
+        if tap is no_tap:
+            z = attend(q, k, v, mask)
         else:
             scores = q * q.shape[-1] ** -0.5 @ k.mT + _causal(mask)
             scores = tap(f"{self.name}.hook_attn_scores", scores)
             z = tap(f"{self.name}.hook_pattern", torch.softmax(scores, -1)) @ v
         z = tap(f"{self.name}.hook_z", z.transpose(1, 2))
         return F.linear(z.flatten(2), self.W_O.flatten(0, 1).T, self.b_O)
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
+    return F.scaled_dot_product_attention(q, k, v, _causal(mask))
 
 
 def _causal(mask: Tensor) -> Tensor:
