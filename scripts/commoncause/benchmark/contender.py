@@ -57,7 +57,7 @@ class Contender:
 
         documented = layers.attend
         try:
-            layers.attend = partial(scaled_dot_product_attention, is_causal=True)  # type: ignore[assignment]
+            layers.attend = partial(scaled_dot_product_attention, is_causal=True)
             self.sample(0)
         except RuntimeError:
             layers.attend = documented
