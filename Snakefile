@@ -23,5 +23,6 @@ rule all:
         rules.models.input,  # so that a deleted model is trained again
         REPORT,
         SCORECARD,
+        [path for path in ALL_SCORECARDS if Path(path).exists()],  # so that none goes stale
         TABLE_FILES,
         lambda wildcards: [file for name in FIGURES for file in figure_files(name)],

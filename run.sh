@@ -3,4 +3,4 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/envs/venv.sh"
 enter_venv
-exec python -m snakemake --snakefile "$root/Snakefile" --cores all "$@"
+exec commoncause run "$@"

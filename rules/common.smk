@@ -10,20 +10,19 @@ ROOT = Path(workflow.snakefile).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "scripts"))
 os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")])))
 
-from commoncause import dependencies, locks
+from commoncause import dependencies, locks, memory
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash, run_name, run_names
 from commoncause.errors import UserError
 
 try:
+    if workflow.is_main_process:
+        reading.check_arguments(sys.argv[1:])
     for path in workflow.configfiles:
         reading.read_file(path)  # Snakemake has read it, but lets a repeated key pass
     CONFIG = reading.resolve(config)
 except UserError as error:
     sys.exit(f"Config error: {error}")
-
-if workflow.is_main_process and (notice := locks.register(Path(".snakemake"))):
-    logger.warning(notice)
 
 RECIPE = recipe_hash(CONFIG)
 STUDY = f"results/{CONFIG.study}"
@@ -36,6 +35,12 @@ VALIDATION = f"results/data/{RECIPE}/validation.nc"
 PROBE = f"{STUDY}/data/probe.nc"
 RUNS = run_names(CONFIG)
 
+if workflow.is_main_process:
+    if notice := locks.register(memory.FOLDER):
+        logger.warning(notice)
+    memory.copy_sources()
+    memory.claim(Path(STUDY), workflow.output_settings.dryrun)
+
 
 wildcard_constraints:
     seed=r"\d+",
@@ -46,21 +51,16 @@ def model_file(run):
     return f"{MODELS}/{run}.nc"
 
 
-# Snakemake remembers in .snakemake which settings made each file. Results that are older than
-# that memory, such as ones copied from elsewhere, might be stale: this input has them made again.
-MEMORY = Path(".snakemake/remembering-since")
-if not MEMORY.exists():
-    MEMORY.parent.mkdir(exist_ok=True)
-    MEMORY.touch()
-
-
 def source_files(*modules):
-    return [str(MEMORY), *dependencies.source_files(*modules)]
+    """The inputs that stand for a job's code, and for the study's record of its settings."""
+    sources = map(memory.copy_of, dependencies.source_files(*modules))
+    return [str(memory.token_file(Path(STUDY))), *sources]
 
 
 def settings(*sections):
     """The config keys that a rule depends on, spelt one way, since params are compared by repr."""
-    return CONFIG.model_dump(mode="json", include=set(sections))
+    config = CONFIG.model_copy(update={"held_out": tuple(CONFIG.held_out_sets)})
+    return config.model_dump(mode="json", include=set(sections) or None)
 
 
 def growing(amount):

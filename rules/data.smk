@@ -3,7 +3,7 @@
 
 rule validation_data:
     input:
-        source_files("sample"),
+        [memory.copy_of(path) for path in dependencies.source_files("sample")],
     output:
         VALIDATION,
     log:

@@ -57,5 +57,15 @@ for name in sorted(FIGURES):
         name:
             name
         input:
+            rules.models.input,  # so that a deleted model is trained again
             lambda wildcards, name=name: figure_files(name),
         localrule: True
+
+
+onstart:
+    for name in LEFT_OUT:  # any such figure is of an earlier config
+        for path in [
+            *Path(STUDY).glob(f"figures/{name}.*"),
+            *Path(ANALYSIS).glob(f"{name}_*.nc"),
+        ]:
+            path.unlink()

@@ -5,6 +5,7 @@ from commoncause.layout import PACKAGE
 
 TABLE_FILES = [f"{STUDY}/tables/{name}.csv" for name in TABLES]
 SCORECARD = f"{STUDY}/scorecard.csv"
+ALL_SCORECARDS = [f"{STUDY}/tables/scorecard_{name}.csv" for name in ("selected", "blind", "last")]
 REPORT = f"{STUDY}/report.html"
 PAGE_SOURCES = sorted(x for y in ("html", "css", "js") for x in PACKAGE.glob(f"report/**/*.{y}"))
 SCORED = (*ANALYSES, "training")
@@ -84,7 +85,8 @@ rule scorecard_table:
 
 rule scorecard:
     input:
-        f"{STUDY}/tables/scorecard_{CONFIG.checkpoint}.csv",
+        rules.models.input,
+        table=f"{STUDY}/tables/scorecard_{CONFIG.checkpoint}.csv",
     output:
         report(SCORECARD, caption="captions/scorecard.rst", category="Scorecard"),
     log:
@@ -95,19 +97,20 @@ rule scorecard:
     params:
         settings=settings("checkpoint"),
     shell:
-        "(cp {input:q} {output:q}.tmp && mv {output:q}.tmp {output:q}) 2>{log:q}"
+        "(cp {input.table:q} {output:q}.tmp && mv {output:q}.tmp {output:q}) 2>{log:q}"
 
 
 rule scorecards:
     input:
-        expand(rules.scorecard_table.output, checkpoint=["selected", "blind", "last"]),
+        rules.models.input,
+        ALL_SCORECARDS,
     localrule: True
 
 
 rule report:
     input:
         source_files("report", *(f"commoncause.figures.{name}" for name in DRAWN)),
-        PAGE_SOURCES,
+        [memory.copy_of(path) for path in PAGE_SOURCES],
         images=expand(f"{STUDY}/figures/{{name}}.png", name=DRAWN),
         numbers=[pooled_file(name, CONFIG.checkpoint) for name in DRAWN],
         tables=TABLE_FILES,
@@ -125,6 +128,6 @@ rule report:
         mem_mb=growing(500 + POOLED_MB),
         runtime=growing(5),
     params:
-        settings=CONFIG.model_dump(mode="json"),
+        settings=settings(),
     script:
         "../scripts/report.py"

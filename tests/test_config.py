@@ -137,3 +137,17 @@ def test_run_names(load):
     names = run_names(load("seeds: [9, 3]\nheld_out: [[2, 0], 1, []]"))
     assert names[:4] == ["cnone_seed3", "c0+2_seed3", "c1_seed3", "cnone_seed9"]
     assert [parse_run_name(name) for name in names[:2]] == [((), 3), ((0, 2), 3)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--configfile a --configfiles b", "write --configfile A B"),
+        ("--config a=1 -n -C b=2", "write --config A B"),
+        ("--config seeds=1 training.steps=30", "write 'training={steps: 30}'"),
+    ],
+)
+def test_command_lines_that_snakemake_misreads(arguments, message):
+    reading.check_arguments(["--configfile", "a.b=c", "d", "--config", "study=a.b", "-n", "-n"])
+    with pytest.raises(UserError, match=re.escape(message)):
+        reading.check_arguments(arguments.split())

@@ -92,6 +92,14 @@ def test_another_recipe_or_run_is_named(copy):
         check_models(CONFIG, [copy.rename(copy.with_name("c1_seed7.nc"))])
 
 
+def test_another_training_version_or_way_of_selecting_is_warned_of(copy, monkeypatch):
+    settings = CONFIG.model_dump()
+    settings["validation"]["screening"] = False
+    assert "screening on" in check_models(reading.resolve(settings), [copy])[0]
+    monkeypatch.setattr("commoncause.freshness.TRAINING_VERSION", 2)
+    assert "predate" in check_models(CONFIG, [copy])[0]
+
+
 def test_publishing_adds_and_never_replaces(tmp_path):
     models = tmp_path / "results" / "models" / recipe_hash(CONFIG)
     models.mkdir(parents=True)

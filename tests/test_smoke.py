@@ -105,7 +105,9 @@ class TestReruns:
         text = "\n\n".join(reversed(sections)).replace("[1, 2]", "[2, '1']")
         (study.folder / "study.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
         assert not study.plan()
-        assert not study.plan("--config", "training={steps: 3e2, clip_norm: 1.0}", "seeds=[1, 2]")
+        assert not study.plan(
+            "--config", "training={steps: 3e2, clip_norm: 1.0}", "held_out=[2, 0]"
+        )
 
     def test_a_figures_module(self, study):
         edit(study, "figures/fig05.py")
@@ -161,7 +163,33 @@ class TestReruns:
 
     def test_a_deleted_model_is_retrained_alone(self, study):
         study.models()[0].unlink()
-        assert study.plan()["train"] == 1
+        for target in ("all", "fig05", "scorecard", "scorecards"):
+            plan = study.plan(target)
+            assert plan["train"] == 1 and plan["pool"]
+
+    def test_a_source_put_back_with_its_old_time(self, study):
+        path = study.source / "scripts/commoncause/figures/fig05.py"
+        shutil.copy2(path, study.folder / "backup")
+        edit(study, "figures/fig05.py")
+        study.run("fig05")
+        shutil.move(study.folder / "backup", path)
+        assert study.plan("fig05")["figure"] == 1
+
+    def test_results_copied_in_are_not_trusted(self, study):
+        home = Workflow(study.source, study.folder.with_name("home"))
+        home.folder.mkdir()
+        shutil.copy(study.folder / "study.yaml", home.folder)
+        home.plan()
+        shutil.copytree(
+            study.folder / "results", home.folder / "results", copy_function=shutil.copy
+        )
+        home.plan()
+        plan = home.plan("--config", "probe={seed: 7}")
+        assert (plan["analyze"], plan["train"]) == (jobs(study.output)["analyze"], 0)
+
+    def test_other_checkpoints_scorecards_are_kept_current(self, study):
+        (study.results / "tables" / "scorecard_blind.csv").write_text("of an earlier config")
+        assert study.plan("--config", "seeds=2")["scorecard_table"] == 2
 
     def test_results_without_snakemakes_memory_are_not_trusted(self, study):
         shutil.rmtree(study.folder / ".snakemake")
@@ -180,6 +208,7 @@ class TestReruns:
             ("process/streams.py", "TRAINING = 1", "TRAINING = 9"),
             ("model/layers.py", "F.gelu(pre)", "F.relu(pre)"),
             ("training/optimiser.py", "weights *= 1 -", "weights *= 1 - 2 *"),
+            ("training/selection.py", "mean() < best", "mean() > best"),
             ("training/fused/kernel/mlp.h", "*value = u * Phi", "*value = Phi"),
         ],
         ids=lambda change: change[0],

@@ -6,6 +6,8 @@ from importlib import metadata
 from pathlib import Path
 
 from commoncause import layout
+from commoncause.config.reading import check_arguments
+from commoncause.errors import UserError
 
 HELP = """\
 usage: commoncause run [snakemake arguments]
@@ -34,6 +36,10 @@ def main() -> None:
     elif command != "run":
         sys.exit(f"commoncause: no command {command!r}; try commoncause run, or --help")
     else:
+        try:
+            check_arguments(arguments)
+        except UserError as error:
+            sys.exit(f"Config error: {error}")
         ours = ["--snakefile", layout.SNAKEFILE, "--cores", "all"]
         os.execv(sys.executable, [sys.executable, "-m", "snakemake", *ours, *located(arguments)])
 

@@ -4,10 +4,10 @@ import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from commoncause import storage
-from commoncause.config.recipe import parse_run_name, recipe_hash, recipe_settings
+from commoncause.config.recipe import TRAINING_VERSION, parse_run_name, recipe_hash, recipe_settings
 from commoncause.config.schema import Config, Recipe
 from commoncause.dependencies import source_files
 from commoncause.errors import UserError
@@ -17,24 +17,46 @@ from commoncause.training.fingerprint import fingerprint, same_fingerprint
 from commoncause.training.fused.build import SOURCE, cache_folder
 
 
+class Header(NamedTuple):
+    training_version: int
+    fingerprint: dict[str, Any]
+    screened: bool
+
+
 def check_models(config: Config, paths: list[Path]) -> list[str]:
     """Refuse a file that is not the model its name promises. Return warnings about stale ones."""
-    stored = {path: _stored_fingerprint(config, path) for path in paths}
+    headers = {path: _checked_header(config, path) for path in paths}
     today = _todays_fingerprints(config) if paths else []
-    stale = [path for path in paths if not all(same_fingerprint(stored[path], x) for x in today)]
-    if not stale:
-        return []
-    names = ", ".join(path.name for path in stale[:3]) + (", ..." if len(stale) > 3 else "")
-    return [
-        f"{len(stale)} of the models in {stale[0].parent} ({names}) predate a change to what "
-        "training computes. To retrain beside them, raise TRAINING_VERSION in "
-        "scripts/commoncause/config/recipe.py"
-        + (" and set pretrained: null." if config.pretrained else "; or delete them.")
+    stale = [
+        path
+        for path, header in headers.items()
+        if header.training_version != TRAINING_VERSION
+        or not all(same_fingerprint(header.fingerprint, marks) for marks in today)
     ]
+    screened = [path for path, header in headers.items() if header.screened]
+    warnings = []
+    if stale:
+        warnings.append(
+            f"{_listed(stale)} predate a change to what training computes. To retrain beside "
+            "them, raise TRAINING_VERSION in scripts/commoncause/config/recipe.py"
+            + (" and set pretrained: null." if config.pretrained else "; or delete them.")
+        )
+    if screened and not config.validation.screening:
+        warnings.append(
+            f"{_listed(screened)} were trained with validation.screening on, and are not trained "
+            "again. To compare, run this study in another folder with --directory."
+        )
+    return warnings
 
 
-def _stored_fingerprint(config: Config, path: Path) -> dict[str, Any]:
-    seed, *texts = storage.read_attributes(path, "seed", "config", "held_out", "fingerprint")
+def _listed(paths: list[Path]) -> str:
+    names = ", ".join(path.name for path in paths[:3]) + (", ..." if len(paths) > 3 else "")
+    return f"{len(paths)} of the models in {paths[0].parent.name}/ ({names})"
+
+
+def _checked_header(config: Config, path: Path) -> Header:
+    names = ("seed", "training_version", "config", "held_out", "fingerprint")
+    seed, version, *texts = storage.read_attributes(path, *names)
     try:
         settings, held_out, marks = map(json.loads, texts)
         recipe = Recipe.model_validate({key: settings[key] for key in Recipe.model_fields})
@@ -49,7 +71,7 @@ def _stored_fingerprint(config: Config, path: Path) -> dict[str, Any]:
                 raise UserError(
                     f"{path}: trained with {section}.{key} = {other}, but the study has {mine}"
                 )
-    return marks
+    return Header(version, marks, recipe.validation.screening)
 
 
 def _todays_fingerprints(config: Config) -> list[dict[str, Any]]:

@@ -29,6 +29,22 @@ def load(paths: Iterable[str | Path]) -> Config:
     return resolve(raw)
 
 
+def check_arguments(arguments: list[str]) -> None:
+    """Refuse command lines that Snakemake would misread, or answer with a traceback."""
+    option, seen = "", set()
+    for argument in arguments:
+        if argument.startswith("-"):
+            flag = argument.partition("=")[0]
+            option = {"-C": "--config", "--configfiles": "--configfile"}.get(flag, flag)
+            if option in seen and option in ("--config", "--configfile"):
+                raise UserError(
+                    f"{option} is given twice, which drops the first; write {option} A B"
+                )
+            seen.add(option)
+        elif option == "--config" and (match := re.fullmatch(r"(\w+)\.([\w.]+)=(.*)", argument)):
+            raise UserError("--config {0}.{1}: write '{0}={{{1}: {2}}}'".format(*match.groups()))
+
+
 def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in overlay.items():

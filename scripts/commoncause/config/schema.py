@@ -205,7 +205,7 @@ class Config(Recipe):
     @field_validator("pretrained", mode="before")
     @classmethod
     def _null_as_text(cls, value: Any) -> Any:
-        return None if value in ("", "null") else value
+        return None if value in ("", "null", "None") else value
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -37,12 +37,15 @@ def fingerprint(recipe: Recipe, engine: Engine) -> dict[str, Any]:
         data.update(array.astype("<i2").tobytes())
     run = trainer.run()
     numbers = np.concatenate([run.curve.ravel(), run.checkpoints["last"].kl])
-    return {"data": data.hexdigest()[:16], "numbers": np.nan_to_num(numbers).round(7).tolist()}
+    chosen = np.concatenate([run.checkpoints[name].kl for name in ("selected", "blind")])
+    parts = {"numbers": numbers, "chosen": chosen}
+    rounded = {key: np.nan_to_num(part).round(7).tolist() for key, part in parts.items()}
+    return {"data": data.hexdigest()[:16], **rounded}
 
 
 def same_fingerprint(a: dict[str, Any], b: dict[str, Any]) -> bool:
-    return (
-        a.get("data") == b["data"]
-        and len(a["numbers"]) == len(b["numbers"])
-        and np.allclose(a["numbers"], b["numbers"], rtol=TOLERANCE, atol=TOLERANCE / 10)
+    """In the parts that both have, so that adding a part does not make old models stale."""
+    return a.get("data") == b["data"] and all(
+        len(a[key]) == len(b[key]) and np.allclose(a[key], b[key], TOLERANCE, TOLERANCE / 10)
+        for key in a.keys() & b.keys() - {"data"}
     )
