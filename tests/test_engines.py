@@ -97,7 +97,7 @@ def test_other_shapes_lengths_and_masks(shape, name):
     engine = choose_engine(recipe, name)[0]
     parameters = Parameters(recipe.model, 17)
 
-    @given(st.integers(2, 70), st.floats(0, 0.9), st.integers(0, 99))
+    @given(st.integers(2, 120), st.floats(0, 0.9), st.integers(0, 99))
     def check(length, sparsity, seed):
         weights, batch = oracle.random_problem(parameters, length, sparsity, seed)
         loss, found = gradient(engine, weights, batch)

@@ -76,7 +76,7 @@ def test_sanitizers_on_random_shapes(tmp_path, need, compiler):
     runner = [shutil.which("setarch"), "x86_64", "-R"]
 
     @settings(max_examples=3)
-    @example(heads=1, width=16, mlp_width=16, layers=2, vocabulary=19, lengths=[240, 16, 17])
+    @example(heads=1, width=16, mlp_width=16, layers=2, vocabulary=19, lengths=[240, 16, 17, 64])
     @given(
         heads=st.integers(1, 4),
         width=st.integers(11, 64),

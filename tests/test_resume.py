@@ -41,8 +41,8 @@ def uninterrupted():
 
 @pytest.fixture
 def path(tmp_path):
-    """The resume file of a run stopped at step 47."""
-    with pytest.raises(UserError, match="stopped at step 47"):
+    """The resume file of a run stopped at step 50."""
+    with pytest.raises(UserError, match="stopped at step 50"):
         supervise(trainer(signal_at=47), tmp_path / "run.npz")
     return tmp_path / "run.npz"
 
@@ -67,7 +67,7 @@ def test_another_engine_carries_on_and_both_are_recorded(path):
     run = supervise(trainer("torch"), path)
     assert [(m["engine"][:5], m["from_step"]) for m in run.machines] == [
         ("fused", 0),
-        ("torch", 47),
+        ("torch", 50),
     ]
 
 

@@ -5,6 +5,7 @@ import os
 import resource
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,10 +14,10 @@ from commoncause.config.schema import Recipe
 from commoncause.training.choice import choose_engine
 from commoncause.training.loop import Trainer
 
-SAMPLE_SECONDS = 0.3
+SAMPLE_SECONDS = 0.5
 CHUNK_TOKENS = (2048, 4096, 8192, 16384, 32768)  # PyTorch gets the best of these
 
-contender: "Contender"
+contenders: list["Contender"] = []
 
 
 class Contender:
@@ -35,7 +36,7 @@ class Contender:
         """Seconds per whole step, and the share of them spent in the fused kernel."""
         first, self.kernel_seconds, started = self.state.step, 0.0, time.perf_counter()
         while (elapsed := time.perf_counter() - started) < seconds or self.state.step == first:
-            self.trainer.descend(self.state, self.state.step + 1)
+            self.trainer.descend(self.state, self.state.step + self.trainer.bulk)
         return elapsed / (self.state.step - first), self.kernel_seconds / elapsed
 
     def tune(self, compiled: bool) -> None:
@@ -100,15 +101,22 @@ def pin(threads: int) -> None:
 
 
 def start(recipe: Recipe, name: str, threads: int, tuned: bool) -> None:
-    global contender
+    """`fused-apart` is a run of its own on each thread: all that the cores could give."""
     pin(threads)
-    contender = Contender(recipe, name, threads)
-    if tuned and name != "fused":
-        contender.tune(compiled=name == "torch-compile")
+    if name == "fused-apart":
+        contenders.extend(Contender(recipe, "fused", 1) for _ in range(threads))
+    else:
+        contenders.append(Contender(recipe, name, threads))
+    if tuned and name.startswith("torch"):
+        contenders[0].tune(compiled=name == "torch-compile")
 
 
 def sample() -> tuple[float, float]:
-    return contender.sample()
+    """As Contender.sample, for all of this process's runs together."""
+    with ThreadPoolExecutor() as pool:
+        others = [pool.submit(each.sample) for each in contenders[1:]]
+        seconds, in_kernel = contenders[0].sample()
+        return 1 / (1 / seconds + sum(1 / other.result()[0] for other in others)), in_kernel
 
 
 def peak_megabytes() -> float:

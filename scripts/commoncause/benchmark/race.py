@@ -47,7 +47,7 @@ def race(
         memory = [worker.submit(contender.peak_megabytes).result() for worker in workers]
 
     seconds, in_kernel = np.median(samples, axis=0).T
-    torch = [s for s, (name, _) in zip(seconds, entrants, strict=True) if name != "fused"]
+    torch = [s for s, (name, _) in zip(seconds, entrants, strict=True) if name.startswith("torch")]
     return [
         {
             "size": size,
@@ -75,7 +75,8 @@ def headline(paper: Recipe, quick: Recipe) -> Iterator[Row]:
 def scaling(paper: Recipe, cores: int) -> Iterator[Row]:
     """One setting changed at a time. PyTorch is eager here, with its default chunking."""
     if cores > 1:
-        yield from race("paper", paper, [("fused", n) for n in sorted({1, 2, cores})], rounds=21)
+        entrants = [("fused", n) for n in sorted({1, 2, cores})] + [("fused-apart", 2)]
+        yield from race("paper", paper, entrants, rounds=21)
     for (section, key), values in SCALES.items():
         for value in values:
             settings = paper.model_dump(include=set(Recipe.model_fields))

@@ -13,7 +13,7 @@ class Engine(ABC):
     """Weights are one flat vector. In `gradient`, arrays are of the engine's own kind."""
 
     name: str
-    bulk = 1  # steps whose batches are uploaded together, and whose losses are read together
+    bulk = 1  # most steps whose batches are made together, and whose losses are read together
 
     @abstractmethod
     def gradient(self, weights: Any, batch: Batch) -> tuple[Any, Any]:

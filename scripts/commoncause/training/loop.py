@@ -18,6 +18,7 @@ from commoncause.training.record import Checkpoint, Run
 from commoncause.training.state import State
 from commoncause.training.validation import Validator
 
+BULK_TOKENS = 1_000_000  # bounds the memory of a bulk of steps, and the wait for a signal
 SNAPSHOT_STEPS = (0, 100, 300, 1000, 3000, 6000, 10_000, 15_000)
 
 
@@ -37,6 +38,8 @@ class Trainer:
             validation_tokens = validation_set(self.process, recipe.validation)
         self.validator = Validator(engine, self.process, held_out, validation_tokens)
         self.validation_seconds = 0.0
+        tokens = recipe.training.batch_size * recipe.process.length
+        self.bulk = max(1, min(engine.bulk, BULK_TOKENS // tokens))
 
     def batch(self, step: int) -> Batch:
         stream = Stream(Purpose.TRAINING, self.seed, step)
@@ -55,7 +58,7 @@ class Trainer:
     def advance(self, state: State) -> None:
         """Take as many steps as the engine does in bulk, but none past a step to be observed."""
         every = self.recipe.validation.every
-        stops = [state.step + self.engine.bulk, (state.step // every + 1) * every, *SNAPSHOT_STEPS]
+        stops = [state.step + self.bulk, (state.step // every + 1) * every, *SNAPSHOT_STEPS]
         self.descend(state, min(s for s in [*stops, self.recipe.training.steps] if s > state.step))
         self.observe(state)
 

@@ -31,6 +31,8 @@ SIGNATURES = {
 
 
 class FusedEngine(Engine):
+    bulk = 10  # the kernel evicts the sampler from the caches, so alternate less often
+
     def __init__(self, parameters: Parameters, threads: int = 1) -> None:
         self.parameters, self.threads = parameters, threads
         path = build.library(build.shape_flags(parameters))

@@ -44,7 +44,7 @@ double gradient(const Problem *problem, Workspace *s, int first, int end, Weight
             const vec weight = live_lanes(&s->scored, t);
             loss += loss_backward(problem->weights, dw, &r, next, weight, s->h[t]);
         }
-        backward(problem->weights, dw, tokens, s);
+        backward(problem->weights, dw, s);
         total += sum_lanes(loss);
     }
     set_float_mode(mode);

@@ -23,13 +23,15 @@ static void layer_forward(const Weights *weights, Workspace *s, int n) {
         if (queries != &s->all) gather(queries, t, keys, query[t].gathered);
         query[t].x = queries != &s->all ? query[t].gathered : layer->norm[t].x;
     }
-    vec *p = layer->p;
+    size_t used = 0;
     for (int i = 0; i < HEADS; i++) {
         EACH_TILE(t, queries) affine(D, D, &w->query[i], query[t].x, query[t].head[i].q);
         EACH_TILE(t, queries) {
-            query[t].head[i].p = p;
-            p += keys_seen(queries->at[t]);
-            attend(queries->at[t], keys, &query[t].head[i]);
+            Head *head = &query[t].head[i];
+            head->s = layer->s + used;
+            head->p = layer->p + used;
+            used += keys_seen(queries->at[t]);
+            attend(queries->at[t], keys, head);
         }
         EACH_TILE(t, queries) {
             Tile a;
@@ -53,8 +55,11 @@ static void layer_backward(const Weights *weights, Weights *gradient, Workspace 
     for (int i = 0; i < HEADS; i++) {
         EACH_TILE(t, queries)
             affine_backward(D, D, &w->value[i], &dw->value[i], query[t].head[i].z, dh[t], d[t]);
-        EACH_TILE(t, queries)
-            attend_backward(queries->at[t], layer->keys, &query[t].head[i], d[t], dkeys, s->ds);
+        EACH_TILE(t, queries) {
+            const ivec at = queries->at[t];
+            const Shortcut *cut = n == 0 && shortcut_pays(at) ? &s->cut : NULL;
+            attend_backward(at, layer->keys, &query[t].head[i], d[t], dkeys, s->ds, cut);
+        }
         EACH_TILE(t, queries) {
             affine_backward(D, D, &w->query[i], &dw->query[i], query[t].x, d[t], dx);
             scatter(queries, t, dx, dkeys, ADD);
@@ -65,6 +70,7 @@ static void layer_backward(const Weights *weights, Weights *gradient, Workspace 
     EACH_TILE(t, &s->all) {
         gather(&s->all, t, dkeys, dx);
         norm_backward(&layer->norm[t], dx, dh[t]);
+        if (n == 0) shortcut_finish(s->cut, s->all.at[t], &layer->norm[t], dh[t]);
     }
     // Gathering has copied the first row's gradient into the spare lanes.
     const vec live = live_lanes(&s->all, 0);
@@ -74,7 +80,7 @@ static void layer_backward(const Weights *weights, Weights *gradient, Workspace 
 // Leaves the final residual of the scored positions in s->h.
 static void forward(const Weights *w, Row *sinusoids, const int16_t *tokens, Workspace *s) {
     for (int row = 0; row < s->rows; row++) {
-        const int i = s->position[row], token = tokens[i];
+        const int i = s->position[row], token = s->cut.token[row] = tokens[i];
         for (int c = 0; c < VECS(D); c++) s->scratch[row][c] = w->embed[token][c] + sinusoids[i][c];
     }
     EACH_TILE(t, &s->all) gather(&s->all, t, s->scratch, s->h[t]);
@@ -82,9 +88,15 @@ static void forward(const Weights *w, Row *sinusoids, const int16_t *tokens, Wor
 }
 
 // Starts from the final residual's gradient in s->h.
-static void backward(const Weights *w, Weights *dw, const int16_t *tokens, Workspace *s) {
+static void backward(const Weights *w, Weights *dw, Workspace *s) {
+    s->cut.dembed = dw->embed;
+    memset(s->cut.along, 0, s->rows * sizeof(vec));
+    EACH_TILE(t, &s->all)
+        for (int i = 0; i < LANES; i++)
+            s->cut.per_sigma[s->all.at[t][i]] = s->layer[0].norm[t].per_sigma[i];
+
     for (int n = LAYERS - 1; n >= 0; n--) layer_backward(w, dw, s, n);
     EACH_TILE(t, &s->all) scatter(&s->all, t, s->h[t], s->scratch, SET);
     for (int row = 0; row < s->rows; row++)
-        add(VECS(D), s->scratch[row], dw->embed[tokens[s->position[row]]]);
+        add(VECS(D), s->scratch[row], dw->embed[s->cut.token[row]]);
 }

@@ -108,7 +108,7 @@ INLINE vec exp2_near_zero(vec r) {
     return vfma(p, r, splat(1));
 }
 
-// 2^x for x <= 0. It is exactly 0 at -infinity, and NaN stays NaN.
+// 2^x for x <= 0. It is exactly 0 far below, and NaN stays NaN.
 INLINE vec vexp2(vec x) {
 #if defined(__AVX512DQ__)
     vec r = _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);

@@ -16,7 +16,7 @@ typedef struct {
     Norm *norm;     // by tile of all rows
     Row *keys;      // the same values, by row
     Query *queries; // by tile of queries
-    vec *p;         // where each head keeps its weights
+    vec *s, *p;     // where the heads keep their scores and weights
 } Layer;
 
 typedef struct {
@@ -27,8 +27,9 @@ typedef struct {
     Tile *d;           // the gradient of a head's z, and then of its q
     Row *scratch, *dkeys;
     vec *ds;
+    Shortcut cut;
     Layer layer[LAYERS];
-    void *owned[8 + 4 * LAYERS];
+    void *owned[12 + 4 * LAYERS];
     int owns, failed;
 } Workspace;
 
@@ -66,8 +67,12 @@ Workspace *workspace_new(int length) {
         layer->norm = own(s, tiles, sizeof(Norm));
         layer->keys = own(s, keys, sizeof(Row));
         layer->queries = own(s, tiles, sizeof(Query));
-        layer->p = own(s, weights, sizeof(vec));
+        layer->s = layer->p = own(s, weights, sizeof(vec));
     }
+    s->layer[0].s = own(s, weights, sizeof(vec)); // only the shortcut needs the scores again
+    s->cut.token = own(s, keys, sizeof(int16_t));
+    s->cut.per_sigma = own(s, keys, sizeof(float));
+    s->cut.along = own(s, keys, sizeof(vec));
     if (!s->failed) return s;
     workspace_free(s);
     return NULL;
