@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -9,6 +10,9 @@ ROOT = Path(workflow.snakefile).resolve().parents[1]
 # Here and in every job, the library beside this workflow comes before any installed one.
 sys.path.insert(0, str(ROOT / "scripts"))
 os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")])))
+# Snakemake puts this path in shell commands as it is, so a space in it would fail every job.
+if re.search(r"[^\w/.+-]", sys.executable) and Path(sys.executable).exists():
+    sys.executable = shlex.quote(sys.executable)
 
 from commoncause import dependencies, locks, memory
 from commoncause.config import reading

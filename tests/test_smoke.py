@@ -27,7 +27,7 @@ def smoke(tmp_path_factory):
 def study(smoke, tmp_path):
     """The finished study. Whatever a test does to it is undone, down to the files' times."""
     parent = smoke.folder.parent
-    shutil.copytree(parent, tmp_path / "saved")
+    shutil.copytree(parent, tmp_path / "saved", symlinks=True)
     yield smoke
     shutil.rmtree(parent)
     shutil.move(tmp_path / "saved", parent)
@@ -96,7 +96,7 @@ def test_a_config_error_is_one_line_before_any_job(smoke):
 class TestReruns:
     def test_touched_or_checked_out_sources_train_nothing(self, study):
         for path in study.source.rglob("*"):
-            os.utime(path)
+            os.utime(path, follow_symlinks=False)
         assert "train" not in study.plan()
         assert "train" not in study.plan("--forceall")
 

@@ -30,11 +30,13 @@ class Workflow:
             )
         for name in ("Snakefile", "config.yaml"):
             shutil.copy(ROOT / name, source)
+        (source / ".venv").symlink_to(sys.prefix)  # so that Python's own path has a space too
         (folder / "study.yaml").write_text(study)
         return cls(source, folder)
 
     def start(self, *arguments, env=None, **options):
-        command = [sys.executable, "-m", "snakemake", "--configfile", "study.yaml"]
+        python = self.source / ".venv" / Path(sys.executable).relative_to(sys.prefix)
+        command = [python, "-m", "snakemake", "--configfile", "study.yaml"]
         command += ["-s", self.source / "Snakefile", "--cores", "2", *arguments]
         return subprocess.Popen(
             command,
