@@ -21,6 +21,7 @@ from commoncause.runs import read_run
 from workflows import ROOT, Workflow, jobs
 
 SHIPPED = sorted((ROOT / "pretrained").glob("*.nc"))
+ONE = ROOT / "pretrained" / "c0_seed42.nc"
 STUDY = ROOT / "studies" / "pretrained.yaml"
 CONFIG = reading.load([ROOT / "config.yaml", STUDY])
 
@@ -38,18 +39,18 @@ def test_they_are_whole_current_and_of_the_papers_recipe():
 
 
 def test_denormal_weights_load_while_torch_flushes_them():
-    weights = read_run(SHIPPED[0]).checkpoints["last"].weights
+    weights = read_run(ONE).checkpoints["last"].weights
     assert ((weights != 0) & (abs(weights) < np.finfo(np.float32).tiny)).any()
     torch.set_flush_denormal(True)
     try:
-        again = read_run(SHIPPED[0]).checkpoints["last"].weights
+        again = read_run(ONE).checkpoints["last"].weights
     finally:
         torch.set_flush_denormal(False)
     assert again.tobytes() == weights.tobytes()
 
 
 def test_a_stored_score_follows_from_the_weights():
-    run, process = read_run(SHIPPED[0]), Process(CONFIG.process)
+    run, process = read_run(ONE), Process(CONFIG.process)
     model, tokens = (
         run.model("selected").requires_grad_(False),
         validation_set(process, CONFIG.validation),
@@ -70,8 +71,8 @@ def test_a_stored_score_follows_from_the_weights():
 
 @pytest.fixture
 def copy(tmp_path):
-    shipped.publish(SHIPPED[:1], tmp_path / "mine")
-    return tmp_path / "mine" / SHIPPED[0].name
+    shipped.publish([ONE], tmp_path / "mine")
+    return tmp_path / "mine" / ONE.name
 
 
 def test_a_missing_or_damaged_file_is_named(copy):
@@ -103,15 +104,15 @@ def test_another_training_version_or_way_of_selecting_is_warned_of(copy, monkeyp
 def test_publishing_adds_and_never_replaces(tmp_path):
     models = tmp_path / "results" / "models" / recipe_hash(CONFIG)
     models.mkdir(parents=True)
-    shutil.copy(SHIPPED[0], models)
+    shutil.copy(ONE, models)
     command = [sys.executable, ROOT / "scripts/publish.py", ROOT / "studies/paper.yaml", "out"]
     assert subprocess.check_output(command, cwd=tmp_path).startswith(b"1 published")
     assert subprocess.check_output(command, cwd=tmp_path).startswith(b"0 published")
-    shipped.verify([tmp_path / "out" / SHIPPED[0].name])
+    shipped.verify([tmp_path / "out" / ONE.name])
     (tmp_path / "out" / shipped.MANIFEST).unlink()
-    (tmp_path / "out" / SHIPPED[0].name).write_text("something else")
+    (tmp_path / "out" / ONE.name).write_text("something else")
     with pytest.raises(UserError, match="another model has this name"):
-        shipped.publish(SHIPPED[:1], tmp_path / "out")
+        shipped.publish([ONE], tmp_path / "out")
 
 
 @pytest.mark.slow
