@@ -34,12 +34,19 @@ def race(
     with ExitStack() as stack:
         # Forked, since this process has not imported torch and a spawned one would rerun the entry.
         fork = multiprocessing.get_context("fork")
-        yardstick, *workers = (
-            stack.enter_context(ProcessPoolExecutor(1, fork)) for _ in range(len(entrants) + 1)
-        )
-        for worker, (name, threads) in zip(workers, entrants, strict=True):
+        yardstick, ready = stack.enter_context(ProcessPoolExecutor(1, fork)), {}
+        for name, threads in entrants:
             log.info("%s: preparing %s", size, name)
-            worker.submit(contender.start, recipe, name, threads, tuned).result()
+            worker = stack.enter_context(ProcessPoolExecutor(1, fork))
+            started = worker.submit(contender.start, recipe, name, threads, tuned)
+            if name == "torch-compile" and started.exception():
+                log.warning(
+                    "torch.compile is left out: it failed. It needs g++, and no space in the path"
+                )
+            else:
+                started.result()
+                ready[name, threads] = worker
+        entrants, workers = list(ready), list(ready.values())
         peaks, samples = [], []
         for _ in range(rounds):
             peaks.append(yardstick.submit(peak.flop_per_second).result())
