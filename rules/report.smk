@@ -83,10 +83,9 @@ rule scorecard_table:
         "../scripts/table.py"
 
 
-rule scorecard:
+rule scorecard_copy:
     input:
-        rules.models.input,
-        table=f"{STUDY}/tables/scorecard_{CONFIG.checkpoint}.csv",
+        f"{STUDY}/tables/scorecard_{CONFIG.checkpoint}.csv",
     output:
         report(SCORECARD, caption="captions/scorecard.rst", category="Scorecard"),
     log:
@@ -97,7 +96,14 @@ rule scorecard:
     params:
         settings=settings("checkpoint"),
     shell:
-        "(cp {input.table:q} {output:q}.tmp && mv {output:q}.tmp {output:q}) 2>{log:q}"
+        "(cp {input:q} {output:q}.tmp && mv {output:q}.tmp {output:q}) 2>{log:q}"
+
+
+rule scorecard:
+    input:
+        rules.models.input,
+        SCORECARD,
+    localrule: True
 
 
 rule scorecards:

@@ -117,7 +117,7 @@ class TestReruns:
         edit(study, "analysis/steering.py")
         plan = study.plan()
         assert (plan["analyze"], plan["pool"], plan["figure"], plan["train"]) == (2, 1, 1, 0)
-        assert plan["scorecard"] == plan["report"] == 1
+        assert plan["scorecard_copy"] == plan["report"] == 1
 
     def test_a_probe_setting(self, study):
         configure(study, "sequences: 60", "sequences: 61")
