@@ -13,8 +13,10 @@ include: "rules/benchmark.smk"
 include: "rules/results.smk"
 include: "rules/analyze.smk"
 include: "rules/figures.smk"
+include: "rules/sweep.smk"
 include: "rules/explorer.smk"
 include: "rules/report.smk"
+include: "rules/findings.smk"
 
 
 rule all:
@@ -22,7 +24,7 @@ rule all:
     input:
         rules.models.input,  # so that a deleted model is trained again
         REPORT,
-        SCORECARD,
-        [path for path in ALL_SCORECARDS if Path(path).exists()],  # so that none goes stale
-        TABLE_FILES,
-        lambda wildcards: [file for name in FIGURES for file in figure_files(name)],
+        [SCORECARD, *TABLE_FILES] if PAPER else [],
+        [] if CONFIG.sweep else [x for x in ALL_SCORECARDS if Path(x).exists()],  # none goes stale
+        SWEEP_TABLE if "sweep" in ASKED else [],
+        lambda wildcards: [file for name in KEPT for file in figure_files(name)],

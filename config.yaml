@@ -5,6 +5,8 @@ seeds: [42, 100, 110]         # one model per seed and held-out entry
 held_out: all                 # context indices from 0; an entry may be a list of them, held out at once
 checkpoint: selected          # which weights to analyse: selected, blind or last
 pretrained: null              # a folder of finished models to analyse; nothing is trained then
+questions: [paper]            # what to analyse and report: paper, controls, formation, mechanism
+sweep: {}                     # keys with lists of values, such as training.steps: [1000, 3000]
 
 engine: auto                  # auto, fused (C kernel) or torch
 device: cpu                   # cpu or cuda; cuda needs the torch engine

@@ -9,6 +9,7 @@ WORKFLOW = (
     "Snakefile",
     "config.yaml",
     "envs/commoncause.yaml",
+    "findings/*/*.nc",
     "pretrained/*.nc",
     "pretrained/SHA256SUMS",
     "profiles/*/*",

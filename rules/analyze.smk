@@ -1,22 +1,22 @@
-# The analyses: one job per (analysis, seed), then one that pools the seeds.
+# The analyses: one job per analysis and batch of seeds, then one that pools the seeds.
 
 
 rule analyze:
     input:
         lambda w: source_files("analyze", f"commoncause.analysis.{w.analysis}"),
-        models=lambda w: [model_file(run_name(each, w.seed)) for each in CONFIG.held_out_sets],
-        probe=PROBE,
+        models=batch_models,
+        probe=RECIPE_PROBE if CONFIG.sweep else PROBE,
     output:
         BY_SEED,
     log:
-        f"{LOGS}/analyze/{{checkpoint}}/{{analysis}}_seed{{seed}}.log",
+        f"{LOGS}/analyze/{{recipe}}/{{checkpoint}}/{{analysis}}_seed{{seeds}}.log",
     conda:
         ENV
     resources:
         mem_mb=growing(SEED_MB),
         runtime=growing(SEED_MINUTES),
     params:
-        settings=settings("process", "model", "probe", "held_out"),
+        settings=lambda w: settings("process", "model", "probe", "held_out", of=RECIPES[w.recipe]),
     script:
         "../scripts/analyze.py"
 
@@ -24,7 +24,8 @@ rule analyze:
 rule pool:
     input:
         source_files("pool"),
-        parts=expand(BY_SEED, seed=CONFIG.seeds, allow_missing=True),
+        lambda w: one_recipe(f"the analysis {w.analysis}"),
+        parts=lambda w: by_seed(RECIPE, w.analysis, w.checkpoint),
     output:
         pooled_file("{analysis}", "{checkpoint}"),
     log:
@@ -44,7 +45,8 @@ rule pool:
 rule pool_training:
     input:
         source_files("pool"),
-        parts=[model_file(run) for run in RUNS],
+        lambda w: one_recipe("training.nc"),
+        parts=MODELS,
     output:
         TRAINING,
     log:

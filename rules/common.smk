@@ -15,8 +15,8 @@ if re.search(r"[^\w/.+-]", sys.executable) and Path(sys.executable).exists():
     sys.executable = shlex.quote(sys.executable)
 
 from commoncause import dependencies, locks, memory
-from commoncause.config import reading
-from commoncause.config.recipe import recipe_hash, run_name, run_names
+from commoncause.config import reading, sweep
+from commoncause.config.recipe import recipe_hash, run_name
 from commoncause.errors import UserError
 
 try:
@@ -29,15 +29,23 @@ except UserError as error:
     sys.exit(f"Config error: {error}")
 
 RECIPE = recipe_hash(CONFIG)
+RECIPES = sweep.recipes(CONFIG)  # by hash; a study with no sweep has RECIPE alone
 STUDY = f"results/{CONFIG.study}"
 LOGS = f"{STUDY}/logs"
 ENV = str(ROOT / "envs" / "commoncause.yaml")
-MODELS = CONFIG.pretrained or f"results/models/{RECIPE}"
-if CONFIG.pretrained and not Path(MODELS).is_dir():  # then it names a folder that ships with us
-    MODELS = str(ROOT / MODELS)
-VALIDATION = f"results/data/{RECIPE}/validation.nc"
+PRETRAINED = CONFIG.pretrained
+if PRETRAINED and not Path(PRETRAINED).is_dir():  # then it names a folder that ships with us
+    PRETRAINED = str(ROOT / PRETRAINED)
+VALIDATION = "results/data/{recipe}/validation.nc"
 PROBE = f"{STUDY}/data/probe.nc"
-RUNS = run_names(CONFIG)
+NOTHING = "(?!)"  # the wildcard constraint that no path meets
+# Each model's recipe and name: seed by seed, so that any finished part of a study is balanced.
+RUNS = [
+    (recipe, run_name(held_out, seed))
+    for seed in CONFIG.seeds
+    for recipe, cell in RECIPES.items()
+    for held_out in cell.held_out_sets
+]
 
 if workflow.is_main_process:
     if notice := locks.register(memory.FOLDER):
@@ -47,12 +55,13 @@ if workflow.is_main_process:
 
 
 wildcard_constraints:
-    seed=r"\d+",
+    seeds=r"[\d+]+",
+    recipe="|".join(RECIPES),
     checkpoint="selected|blind|last",
 
 
-def model_file(run):
-    return f"{MODELS}/{run}.nc"
+def model_file(recipe, run):
+    return f"{PRETRAINED}/{run}.nc" if PRETRAINED else f"results/models/{recipe}/{run}.nc"
 
 
 def source_files(*modules):
@@ -61,12 +70,17 @@ def source_files(*modules):
     return [str(memory.token_file(Path(STUDY))), *sources]
 
 
-def settings(*sections):
+def settings(*sections, of=CONFIG):
     """The config keys that a rule depends on, spelt one way, since params are compared by repr."""
-    config = CONFIG.model_copy(update={"held_out": tuple(CONFIG.held_out_sets)})
+    config = of.model_copy(update={"held_out": tuple(of.held_out_sets)})
     return config.model_dump(mode="json", include=set(sections) or None)
 
 
 def growing(amount):
-    """A resource that doubles at each retry."""
-    return lambda wildcards, attempt: int(amount + 1) * 2 ** (attempt - 1)
+    """A resource that doubles at each retry. `amount` may be a function of the job's recipe."""
+
+    def resource(wildcards, attempt):
+        first = amount(RECIPES[wildcards.recipe]) if callable(amount) else amount
+        return int(first + 1) * 2 ** (attempt - 1)
+
+    return resource

@@ -7,11 +7,11 @@ rule validation_data:
     output:
         VALIDATION,
     log:
-        f"results/data/{RECIPE}/validation.log",
+        "results/data/{recipe}/validation.log",
     conda:
         ENV
     resources:
-        mem_mb=growing(500 + CONFIG.validation.sequences * CONFIG.process.length / 2e4),
+        mem_mb=growing(lambda cell: 500 + cell.validation.sequences * cell.process.length / 2e4),
         runtime=growing(5),
     params:
         which="validation",

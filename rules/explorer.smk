@@ -1,20 +1,20 @@
-# The weights and landmarks that the report's explorer carries: one job per seed.
+# The weights and landmarks that the report's explorer carries: one job per batch of seeds.
 
 from commoncause.report.explorer.selection import explored_seeds
 
-EXPLORED = f"{ANALYSIS}/seeds/{RECIPE}/explorer_seed{{seed}}.nc"
-EXPLORER_FILES = [EXPLORED.format(seed=seed) for seed in explored_seeds(CONFIG)]
+EXPLORED = f"{ANALYSIS}/seeds/{{recipe}}/explorer_seed{{seeds}}.nc"
+EXPLORER_FILES = expand(EXPLORED, recipe=RECIPE, seeds=batches(explored_seeds(CONFIG)))
 
 
 rule explore:
     input:
         source_files("explore"),
-        models=lambda w: [model_file(run_name(each, w.seed)) for each in CONFIG.held_out_sets],
+        models=batch_models,
         probe=PROBE,
     output:
         EXPLORED,
     log:
-        f"{LOGS}/analyze/explorer_seed{{seed}}.log",
+        f"{LOGS}/analyze/{{recipe}}/explorer_seed{{seeds}}.log",
     conda:
         ENV
     resources:

@@ -1,4 +1,4 @@
-# Each figure's numbers, the figure itself, and the targets fig01 to fig11.
+# Each figure's numbers, the figure itself, and a target of its name.
 
 
 rule figure_numbers:
@@ -9,13 +9,13 @@ rule figure_numbers:
         pooled_file("{figure}", "{checkpoint}"),
     log:
         f"{LOGS}/figures/{{figure}}_{{checkpoint}}.log",
+    wildcard_constraints:
+        figure=NOTHING if CONFIG.sweep else "|".join(FIGURES),
     conda:
         ENV
     resources:
-        mem_mb=growing(
-            500 + POOLED_MB + CONFIG.bootstrap.resamples * CONFIG.process.vocabulary / 2e3
-        ),
-        runtime=growing(5 + CELLS * CONFIG.bootstrap.resamples / 1e7),
+        mem_mb=growing(NUMBERS_MB),
+        runtime=growing(NUMBERS_MINUTES),
     params:
         module="commoncause.summaries.{figure}",
         needs=lambda w: FIGURES[w.figure].needs,

@@ -4,6 +4,7 @@ from commoncause.catalogue import TABLES
 from commoncause.layout import PACKAGE
 
 TABLE_FILES = [f"{STUDY}/tables/{name}.csv" for name in TABLES]
+SWEEP_TABLE = f"{STUDY}/tables/sweep.csv"
 SCORECARD = f"{STUDY}/scorecard.csv"
 ALL_SCORECARDS = [f"{STUDY}/tables/scorecard_{name}.csv" for name in ("selected", "blind", "last")]
 REPORT = f"{STUDY}/report.html"
@@ -46,6 +47,7 @@ rule table:
 rule scorecard_numbers:
     input:
         source_files("summarise", "commoncause.summaries.scorecard"),
+        lambda w: one_recipe("the scorecard"),
         unpack(lambda w: {name: pooled_file(name, w.checkpoint) for name in SCORED}),
     output:
         pooled_file("scorecard", "{checkpoint}"),
@@ -55,7 +57,7 @@ rule scorecard_numbers:
         ENV
     resources:
         mem_mb=growing(500 + POOLED_MB + CONFIG.bootstrap.resamples * len(CONFIG.seeds) / 2e4),
-        runtime=growing(5 + CELLS * CONFIG.bootstrap.resamples / 1e7),
+        runtime=growing(NUMBERS_MINUTES),
     params:
         module="commoncause.summaries.scorecard",
         needs=SCORED,
@@ -81,6 +83,18 @@ rule scorecard_table:
         table="scorecard",
     script:
         "../scripts/table.py"
+
+
+use rule scorecard_table as sweep_table with:
+    input:
+        source_files("table"),
+        numbers=pooled_file("sweep", CONFIG.checkpoint),
+    output:
+        SWEEP_TABLE,
+    log:
+        f"{LOGS}/tables/sweep.log",
+    params:
+        table="sweep",
 
 
 rule scorecard_copy:
@@ -119,10 +133,10 @@ rule report:
         [memory.copy_of(path) for path in PAGE_SOURCES],
         images=expand(f"{STUDY}/figures/{{name}}.png", name=DRAWN),
         numbers=[pooled_file(name, CONFIG.checkpoint) for name in DRAWN],
-        tables=TABLE_FILES,
-        scorecard=pooled_file("scorecard", CONFIG.checkpoint),
-        training=TRAINING,
-        explorer=EXPLORER_FILES,
+        tables=TABLE_FILES if PAPER else [],
+        scorecard=[pooled_file("scorecard", CONFIG.checkpoint)] if PAPER else [],
+        explorer=EXPLORER_FILES if PAPER else [],
+        models=MODELS,
         freshness=FRESHNESS,
     output:
         report(REPORT, caption="captions/report.rst", category="Scorecard"),

@@ -7,18 +7,26 @@
 from commoncause.training import cost
 
 FRESHNESS = f"{STUDY}/data/freshness.json"
-FINISHED = {run for run in RUNS if CONFIG.pretrained or Path(model_file(run)).exists()}
-RESUME = f"results/models/{RECIPE}/.resume"
+MODELS = [model_file(*run) for run in RUNS]
+RESUME = "results/models/{recipe}/.resume"
+FINISHED, UNFINISHED = ({recipe: [] for recipe in RECIPES} for _ in range(2))
+for (recipe, run), path in zip(RUNS, map(Path, MODELS)):
+    if PRETRAINED or path.exists():
+        FINISHED[recipe].append(path)
+    else:
+        UNFINISHED[recipe].append(re.escape(run))
+# Whether a model is finished depends on two wildcards, so the first looks ahead at the second.
+TRAINABLE = [rf"{x}(?=/(?:{'|'.join(runs)})\.nc)" for x, runs in UNFINISHED.items() if runs]
 STALE = []
 
-if workflow.is_main_process and FINISHED:
+if workflow.is_main_process and any(FINISHED.values()):
     from commoncause import freshness, shipped
 
     try:
-        paths = [Path(model_file(run)) for run in RUNS if run in FINISHED]
-        if CONFIG.pretrained:
-            shipped.verify(paths)
-        STALE = freshness.check_models(CONFIG, paths)
+        for recipe, paths in FINISHED.items():
+            if PRETRAINED:
+                shipped.verify(paths)
+            STALE += freshness.check_models(RECIPES[recipe], paths)
     except UserError as error:
         sys.exit(f"Model error: {error}")
     for warning in STALE:
@@ -27,7 +35,7 @@ if workflow.is_main_process and FINISHED:
 
 rule models:
     input:
-        [model_file(run) for run in RUNS],
+        MODELS,
     localrule: True
 
 
@@ -35,21 +43,21 @@ rule train:
     input:
         VALIDATION,
     output:
-        f"results/models/{RECIPE}/{{run}}.nc",
+        "results/models/{recipe}/{run}.nc",
     log:
-        f"results/models/{RECIPE}/logs/{{run}}.log",
+        "results/models/{recipe}/logs/{run}.log",
     wildcard_constraints:
-        run="|".join(re.escape(run) for run in RUNS if run not in FINISHED) or "(?!)",
-    priority: lambda wildcards: len(RUNS) - RUNS.index(wildcards.run)
+        recipe="|".join(TRAINABLE) or NOTHING,
+    priority: lambda w: len(RUNS) - RUNS.index((w.recipe, w.run))
     conda:
         ENV
     threads: CONFIG.threads
     resources:
-        mem_mb=growing(cost.megabytes(CONFIG)),
-        runtime=growing(cost.minutes(CONFIG)),
+        mem_mb=growing(cost.megabytes),
+        runtime=growing(cost.minutes),
         gpu=int(CONFIG.device == "cuda"),
     params:
-        resume=lambda wildcards: f"{RESUME}/{wildcards.run}.npz",
+        resume=f"{RESUME}/{{run}}.npz",
     script:
         "../scripts/train.py"
 
@@ -69,7 +77,7 @@ rule freshness:
 
 
 onsuccess:
-    for run in RUNS:
-        if Path(f"results/models/{RECIPE}/{run}.nc").exists():
-            for path in Path(RESUME).glob(f"*{run}.npz*"):
+    for recipe, run in RUNS:
+        if Path(f"results/models/{recipe}/{run}.nc").exists():
+            for path in Path(RESUME.format(recipe=recipe)).glob(f"*{run}.npz*"):
                 path.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
-"""Run one analysis on one seed's models and their untrained controls."""
+"""Run one analysis on some seeds' models and their untrained controls."""
 
 import gc
-from importlib import import_module
 
 from job import job
 
@@ -23,7 +22,7 @@ with job() as (snakemake, config):
 
     checkpoint = snakemake.wildcards.checkpoint
     dataset = analyse_runs(
-        import_module(f"commoncause.analysis.{snakemake.wildcards.analysis}").analyse,
+        snakemake.wildcards.analysis,
         runs,
         checkpoint,
         storage.read(snakemake.input.probe)["tokens"].values,

@@ -1,4 +1,4 @@
-"""Gather what the explorer needs of one seed's models."""
+"""Gather what the explorer needs of some seeds' models."""
 
 import torch
 

@@ -10,12 +10,16 @@ from typing import Any
 
 from commoncause.config.reading import resolve
 from commoncause.config.schema import Config
+from commoncause.config.sweep import recipes
 from commoncause.errors import UserError
 
 
 @contextmanager
 def job() -> Iterator[tuple[Any, Config]]:
-    """Yield Snakemake's job and the config. Log messages go to the terminal and the rule's log."""
+    """Yield Snakemake's job and the config: in a sweep, that of the job's recipe.
+
+    Log messages go to the terminal and the rule's log.
+    """
     snakemake = sys.modules["__main__"].snakemake  # Snakemake puts it there, ahead of the entry
     path = Path(snakemake.log[0])
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -28,7 +32,8 @@ def job() -> Iterator[tuple[Any, Config]]:
     log = logging.getLogger("commoncause")
     log.setLevel(logging.INFO)
     try:
-        yield snakemake, resolve(snakemake.config)
+        config, recipe = resolve(snakemake.config), snakemake.wildcards.get("recipe")
+        yield snakemake, recipes(config)[recipe] if recipe and config.sweep else config
     except (UserError, OSError) as error:
         log.error("error: %s", error)
         sys.exit(1)

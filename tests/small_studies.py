@@ -7,7 +7,7 @@ import xarray as xr
 
 from commoncause import storage
 from commoncause.analysis.models import analyse_runs
-from commoncause.catalogue import ANALYSES, FIGURES, left_out
+from commoncause.catalogue import ANALYSES, FIGURES, FURTHER, left_out
 from commoncause.config.reading import merge, resolve
 from commoncause.model.parameters import Parameters
 from commoncause.pooling import label_contexts, pool, training_record
@@ -23,6 +23,7 @@ SMALL = {
     "probe": {"sequences": 20},
     "bootstrap": {"resamples": 100},
 }
+EVERY_QUESTION = ["paper", "controls", "formation", "mechanism"]
 
 
 def random_run(config, held_out, seed):
@@ -42,9 +43,8 @@ def small_study(folder, run=random_run, **overlay):
     probe = probe_set(Process(config.process), config.probe)
     runs = [[run(config, each, seed) for each in config.held_out_sets] for seed in config.seeds]
     pooled = {"training": pool(training_record(each) for seed in runs for each in seed)}
-    for name in ANALYSES:
-        analyse = import_module(f"commoncause.analysis.{name}").analyse
-        pooled[name] = pool(analyse_runs(analyse, each, config.checkpoint, probe) for each in runs)
+    for name in ANALYSES + (FURTHER if len(config.questions) > 1 else ()):
+        pooled[name] = pool(analyse_runs(name, each, config.checkpoint, probe) for each in runs)
     pooled = {key: _stored(label_contexts(x, config.process), folder) for key, x in pooled.items()}
     return Study(config, pooled | {"probe": xr.Dataset({"tokens": (("row", "position"), probe)})})
 
@@ -59,7 +59,7 @@ def figure_numbers(study, folder):
     return {
         name: numbers(Study(study.config, {x: study.pooled[x] for x in entry.needs}), name, folder)
         for name, entry in FIGURES.items()
-        if name not in left_out(study.config)
+        if entry.question in study.config.questions and name not in left_out(study.config)
     }
 
 

@@ -27,7 +27,9 @@ def flat_keys(mapping, prefix=""):
     return {
         key
         for name, value in mapping.items()
-        for key in (flat_keys(value, f"{name}.") if isinstance(value, dict) else [prefix + name])
+        for key in (
+            flat_keys(value, f"{name}.") if value and isinstance(value, dict) else [prefix + name]
+        )
     }
 
 

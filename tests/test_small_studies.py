@@ -11,8 +11,8 @@ from commoncause import tables
 from commoncause.catalogue import TABLES
 from commoncause.config.schema import Config
 from commoncause.figures import style
-from commoncause.report.page import Drawn, render
-from small_studies import figure_numbers, numbers, small_study
+from commoncause.report.page import Drawn, Paper, render
+from small_studies import EVERY_QUESTION, figure_numbers, numbers, small_study
 
 HELD_OUT = {"kl_ratio", "kl_held_out", "held_out_variable", "one_child_held_out"}
 HELD_OUT |= {"two_child_held_out"}
@@ -51,7 +51,7 @@ def made(tmp_path_factory):
 
     def make(name):
         if name not in cache:
-            study = small_study(folder, **STUDIES[name][0])
+            study = small_study(folder, questions=EVERY_QUESTION, **STUDIES[name][0])
             cache[name] = study, numbers(study, "scorecard", folder), figure_numbers(study, folder)
         return cache[name]
 
@@ -68,7 +68,8 @@ def report(study, scorecard, shown, config=None, warnings=()):
         for name in TABLES
     }
     figures = {name: Drawn(each, image.getvalue()) for name, each in shown.items()}
-    return render(config or study.config, scorecard, figures, frames, study["training"], warnings)
+    machines = study["training"]["machines"].values
+    return render(config or study.config, figures, machines, warnings, Paper(scorecard, frames))
 
 
 @pytest.mark.parametrize("name", STUDIES)

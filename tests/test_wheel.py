@@ -92,7 +92,7 @@ def page(need):
 
 def test_the_wheel_carries_every_file_that_a_run_may_need(wheel):
     carried = set(zipfile.ZipFile(wheel).namelist())
-    folders = ("pretrained", "profiles", "rules", "scripts", "studies")
+    folders = ("findings", "pretrained", "profiles", "rules", "scripts", "studies")
     for path in (path for folder in folders for path in files_in(ROOT / folder)):
         if "__pycache__" not in path.parts and path.suffix != ".md":
             name = path.relative_to(ROOT).as_posix()

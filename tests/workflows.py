@@ -19,6 +19,7 @@ class Workflow:
 
     source: Path
     folder: Path
+    study: str = "study.yaml"
 
     @classmethod
     def copy(cls, parent, study):
@@ -36,7 +37,7 @@ class Workflow:
 
     def start(self, *arguments, env=None, **options):
         python = self.source / ".venv" / Path(sys.executable).relative_to(sys.prefix)
-        command = [python, "-m", "snakemake", "--configfile", "study.yaml"]
+        command = [python, "-m", "snakemake", "--configfile", self.study]
         command += ["-s", self.source / "Snakefile", "--cores", "2", *arguments]
         return subprocess.Popen(
             command,

@@ -17,6 +17,8 @@ groups:
   pool: results
   pool_training: results
   figure_numbers: results
+  sweep_numbers: results
+  sweep_table: results
   figure: results
   table: results
   scorecard_numbers: results

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from commoncause.config.schema import Config
 
-ANALYSES = ("behaviour", "embeddings", "attention", "node", "gain", "steering")
+ANALYSES = ("behaviour", "embeddings", "attention", "node", "gain", "steering")  # the scorecard's
+FURTHER = ("checkpoints", "clamps", "nulls", "snapshots", "mechanism")
 
 
 class Entry(NamedTuple):
@@ -12,6 +13,7 @@ class Entry(NamedTuple):
     section: str
     needs: tuple[str, ...]  # analyses, `training` or `probe`
     two_children_only: bool = False
+    question: str = "paper"  # a study draws it unasked if its `questions` have this one
 
 
 # In the order of the report.
@@ -28,12 +30,25 @@ FIGURES = {
     "fig10": Entry("Writers of the gain", "Gain", ("gain",)),
     "fig11": Entry("Held-out shortfall by term", "Shortfall", ("gain",)),
     "curves": Entry("Learning curves", "Training", ("training",)),
+    "selection": Entry("Checkpoints", "Controls", ("checkpoints",), question="controls"),
+    "sigma": Entry("Clamping the scale", "Controls", ("clamps",), question="controls"),
+    "interventions": Entry("Null interventions", "Controls", ("nulls",), question="controls"),
+    "formation": Entry(
+        "The mechanism over training", "Formation", ("snapshots", "training"), question="formation"
+    ),
+    "sweep": Entry("Behaviour, form and gain", "Mechanism", ("mechanism",), question="mechanism"),
+    "beliefs": Entry("Counting, probes, length", "Mechanism", ("mechanism",), question="mechanism"),
 }
 TABLES = {
     "table1": "Architecture",
     "table2": "Optimisation and checkpoint selection",
     "table3": "Sparse layer by held-out context",
 }
+
+
+def asked(config: Config) -> list[str]:
+    """The figures of the study's questions."""
+    return [name for name, entry in FIGURES.items() if entry.question in config.questions]
 
 
 def left_out(config: Config) -> dict[str, str]:

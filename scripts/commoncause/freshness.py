@@ -13,7 +13,7 @@ from commoncause.dependencies import source_files
 from commoncause.errors import UserError
 from commoncause.files import atomic
 from commoncause.training.choice import choose_engine
-from commoncause.training.fingerprint import fingerprint, same_fingerprint
+from commoncause.training.fingerprint import fingerprint, miniature, same_fingerprint
 from commoncause.training.fused.build import SOURCE, cache_folder
 
 
@@ -76,7 +76,7 @@ def _checked_header(config: Config, path: Path) -> Header:
 
 def _todays_fingerprints(config: Config) -> list[dict[str, Any]]:
     """From both engines, since an edit may reach just one. Cached by source: it needs torch."""
-    key = hashlib.sha256(recipe_hash(config).encode())
+    key = hashlib.sha256(recipe_hash(miniature(config)).encode())
     for source in [*map(Path, source_files(__name__)), *sorted(SOURCE.glob("*.[ch]"))]:
         key.update(source.read_bytes())
     path = cache_folder() / f"fingerprint-{key.hexdigest()[:20]}.json"

@@ -1,8 +1,6 @@
 """The paper's protocol, and where a study departs from it."""
 
-from typing import Any
-
-from commoncause.config.recipe import recipe_settings
+from commoncause.config.recipe import recipe_settings, spelt
 from commoncause.config.schema import Config
 
 PAPER = Config.model_validate(
@@ -31,10 +29,6 @@ def described(config: Config) -> dict[str, str]:
     """The settings that the paper fixes, as text by their config keys."""
     settings = recipe_settings(config)
     del settings["validation"]["seed"]  # the paper gives none
-    settings["process"]["contexts"] = [
-        (each["p"][0] if len(set(each["p"])) == 1 else each["p"]) if each["prior"] == 0.5 else each
-        for each in settings["process"]["contexts"]
-    ]
     flat = {f"{name}.{key}": x for name, section in settings.items() for key, x in section.items()}
     flat |= {
         "seeds": config.seeds,
@@ -43,12 +37,4 @@ def described(config: Config) -> dict[str, str]:
         "probe.sequences": config.probe.sequences,
         "probe.triplets": config.probe_triplets,
     }
-    return {key: _text(value) for key, value in flat.items()}
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_text(x)}" for key, x in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_text, value)) + "]"
-    return str(value).removesuffix(".0")
+    return {key: spelt(value) for key, value in flat.items()}

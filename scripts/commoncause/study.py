@@ -55,3 +55,9 @@ def foreign_plane_drop(gain: xr.Dataset) -> xr.DataArray:
     others = xr.DataArray(len(seed_of) - sizes[seed_of], dims="model")
     foreign = projector.copy(data=by_seed.sum(axis=0) - by_seed[seed_of]) / others.where(others > 0)
     return (gain["moment_drop"] * foreign).sum(["row", "column"], skipna=False)
+
+
+def attention_form(weight: xr.DataArray) -> dict[str, xr.DataArray]:
+    """Whether both terms' weights are nearest to 0.5, or to 1, among 0, 0.5 and 1."""
+    forms = {"averages": abs(weight - 0.5) < 0.25, "sums": weight >= 0.75}
+    return {name: x.all("term").where(weight.notnull().all("term")) for name, x in forms.items()}

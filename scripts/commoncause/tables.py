@@ -1,9 +1,10 @@
-"""Tables 1 to 3 and the scorecard, as the frames that their CSV files hold."""
+"""Tables 1 to 3, the sweep and the scorecard, as the frames that their CSV files hold."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from commoncause import grid
 from commoncause.config.recipe import run_name
 from commoncause.config.schema import Config
 from commoncause.protocol import PAPER
@@ -81,6 +82,10 @@ def table3(config: Config, attention: xr.Dataset) -> pd.DataFrame:
         name = " and ".join(f"c{c} (p = {labels[c]})" for c in held_out) or "nothing"
         columns[f"{name} held out"] = is_sparse.sel(model=models).sum("model").values
     return pd.DataFrame(columns)
+
+
+def sweep(config: Config, numbers: xr.Dataset) -> pd.DataFrame:
+    return grid.table(numbers)
 
 
 def scorecard(config: Config, numbers: xr.Dataset) -> pd.DataFrame:

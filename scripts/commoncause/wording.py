@@ -27,5 +27,12 @@ def by_role(bounds: xr.DataArray, **where: object) -> str:
     return f"{supervised} in supervised contexts and {held_out} in held-out ones"
 
 
+def each(values: xr.DataArray, dim: str) -> str:
+    """Such as "0.07 [0.05, 0.09] (selected) and 0.19 [0.1, 0.3] (blind)"."""
+    write = estimate if "bound" in values.dims else number
+    *most, last = (f"{write(values.sel({dim: x}))} ({x})" for x in values[dim].values)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
 def counted(count: int | xr.DataArray, noun: str) -> str:
     return f"{int(count):,} {noun}{'' if count == 1 else 's'}"

@@ -46,10 +46,10 @@ class Sample(NamedTuple):
 
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
-    return by_context(model, probe, _measure).assign(sparse_layer=sparse_layer(model, probe) + 1)
+    return by_context(model, probe, measure).assign(sparse_layer=sparse_layer(model, probe) + 1)
 
 
-def _measure(histories: Histories) -> xr.Dataset:
+def measure(histories: Histories) -> xr.Dataset:
     model, process, context = histories.model, histories.process, histories.context
     writers = {"e": "blocks.0.hook_resid_pre"}
     for n in range(model.config.layers):

@@ -72,10 +72,11 @@ class Histories:
         names: Collection[str],
         add: Edits | None = None,
         replace: Edits | None = None,
+        at: int = -1,
     ) -> dict[str, Array]:
         """The named activations at each prefix's last token, [history, prefix, feature].
 
-        `prefixes` is [prefix, slot] or [history, prefix, slot]. Edits act at the last token alone.
+        `prefixes` is [prefix, slot] or [history, prefix, slot]. Edits act at the slot `at` alone.
         """
         tokens = np.broadcast_to(self.tokens(prefixes), (self.count, *prefixes.shape[-2:]))
         step = max(1, BRANCH_TOKENS // tokens.shape[2])
@@ -91,7 +92,7 @@ class Histories:
             for start in range(0, tokens.shape[1], step):
                 index = (past.rows, slice(start, start + step))
                 edits = part(add, index), part(replace, index)
-                for name, read in self._branch(past, tokens[index], names, *edits).items():
+                for name, read in self._branch(past, tokens[index], names, *edits, at).items():
                     if name not in results:
                         results[name] = np.empty((*tokens.shape[:2], read.shape[-1]))
                     results[name][index] = read.numpy()
@@ -105,6 +106,7 @@ class Histories:
         names: Collection[str],
         add: dict[str, Tensor],
         replace: dict[str, Tensor],
+        at: int,
     ) -> dict[str, Tensor]:
         """One pass with the prefixes laid end to end, each seeing its history and itself."""
         model, (_, count, slots) = self.model, tokens.shape
@@ -113,7 +115,7 @@ class Histories:
         apart = (prefix != prefix[:, None]) | (slot > slot[:, None])
         by_key = _mask(np.hstack([past.unseen, hidden]))[:, None, None]
         mask = by_key + _mask(np.pad(apart, ((0, 0), (past.unseen.shape[1], 0))))
-        last = np.s_[:, slots - 1 :: slots]
+        last, edited = np.s_[:, slots - 1 :: slots], np.s_[:, at % slots :: slots]
         read = {}
 
         def tap(name: str, x: Tensor) -> Tensor:
@@ -123,7 +125,7 @@ class Histories:
                 return x.add_(mask)
             if name in add or name in replace:
                 x = x.clone()
-                x[last] = replace.get(name, x[last]) + add.get(name, 0)
+                x[edited] = replace.get(name, x[edited]) + add.get(name, 0)
             if name in names:
                 read[name] = x[last]
             return x
@@ -142,15 +144,22 @@ def _mask(unseen: Array) -> Tensor:
     return torch.where(torch.from_numpy(unseen), -torch.inf, 0.0)
 
 
+def each_context(model: Transformer, probe: Array) -> Iterator[Histories]:
+    """Each context after its own share of the probe's sequences."""
+    contexts = model.process.contexts
+    count = len(probe) // contexts
+    return (Histories(model, probe[c * count :][:count], c) for c in range(contexts))
+
+
+def stack_contexts(parts: list[xr.Dataset]) -> xr.Dataset:
+    stacked = xr.concat(parts, "context", data_vars="all", coords="minimal", compat="override")
+    return stacked.assign_coords(context=np.arange(len(parts)))
+
+
 def by_context(
     model: Transformer, probe: Array, measure: Callable[[Histories], xr.Dataset]
 ) -> xr.Dataset:
-    """Measure each context after its own share of the probe's sequences."""
-    contexts = model.process.contexts
-    count = len(probe) // contexts
-    parts = [measure(Histories(model, probe[c * count :][:count], c)) for c in range(contexts)]
-    stacked = xr.concat(parts, "context", data_vars="all", coords="minimal", compat="override")
-    return stacked.assign_coords(context=np.arange(contexts))
+    return stack_contexts([measure(each) for each in each_context(model, probe)])
 
 
 def weights(model: Transformer, key: str) -> Array:

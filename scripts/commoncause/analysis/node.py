@@ -55,11 +55,11 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
 
 def describe(process: Process, context: int, singles: Array, cells: Array) -> xr.Dataset:
     """From the node's cell means after every one-token and every two-token prefix."""
-    parts = (part(process, context, singles, cells) for part in (_form, _places, _belief))
+    parts = (part(process, context, singles, cells) for part in (form, _places, _belief))
     return xr.Dataset({name: x for part in parts for name, x in part.items()})
 
 
-def _form(process: Process, context: int, singles: Array, cells: Array) -> dict[str, xr.DataArray]:
+def form(process: Process, context: int, singles: Array, cells: Array) -> dict[str, xr.DataArray]:
     design, pairs = Design(process.children), all_prefixes(process, 2)
     fit = additive_fit(cells, pairs, frequencies(process, context, pairs))
     cosines = {}

@@ -77,16 +77,17 @@ def _patch(
     return np.array(found)
 
 
-def contrasting_pairs(process: Process, context: int, slot: int) -> Array:
-    """Prefixes that differ in their last token alone, and in what Bayes predicts after them.
+def contrasting_pairs(process: Process, context: int, slot: int, changed: int = -1) -> Array:
+    """Prefixes that differ in one token alone, and in what Bayes predicts after them.
 
     The result is [pair, (base, donor), slot].
     """
     prefixes = all_prefixes(process, slot)
     bayes = bayes_target(process, process.token(context, 0, 0) + prefixes)[:, -1]
-    same_start = (prefixes[:, None, :-1] == prefixes[:, :-1]).all(axis=-1)
+    rest = np.delete(prefixes, changed, axis=1)
+    same_rest = (rest[:, None] == rest).all(axis=-1)
     differ = np.abs(bayes[:, None] - bayes).max(axis=-1) > 1e-12
-    return prefixes[np.argwhere(same_start & differ)]
+    return prefixes[np.argwhere(same_rest & differ)]
 
 
 def recovery(base: Array, donor: Array, patched: Array) -> Array:

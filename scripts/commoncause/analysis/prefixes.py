@@ -20,17 +20,17 @@ def all_prefixes(process: Process, length: int) -> Array:
 
 def concordant(process: Process, count: int) -> Array:
     """The prefixes of `count` children that all have one value."""
-    prefixes = _children_only(process, count)
+    prefixes = children_only(process, count)
     return prefixes[np.ptp(prefixes % 2, axis=1) == 0]
 
 
 def discordant(process: Process) -> Array:
     """The pairs of children that disagree."""
-    prefixes = _children_only(process, 2)
+    prefixes = children_only(process, 2)
     return prefixes[np.ptp(prefixes % 2, axis=1) == 1]
 
 
-def _children_only(process: Process, count: int) -> Array:
+def children_only(process: Process, count: int) -> Array:
     prefixes = all_prefixes(process, count)
     return prefixes[(prefixes // 2 != PARENT).all(axis=1)]
 

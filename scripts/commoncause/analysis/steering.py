@@ -1,5 +1,7 @@
 """Does belief added at the node move parent and sibling as Bayes's rule says? (Fig. 6)"""
 
+from typing import NamedTuple
+
 import numpy as np
 import xarray as xr
 
@@ -16,7 +18,13 @@ from commoncause.model.transformer import Transformer
 from commoncause.process.nets import PARENT, Array, Process
 
 BELIEFS = np.linspace(-2, 2, 9)
-UNSTEERED = len(BELIEFS) // 2
+
+
+class Pushed(NamedTuple):
+    odds: Array  # [history, n, prefix, variable]
+    shift: Array  # of the parent's mean log-odds, [n]
+    slope: float
+    sigma: float  # unsteered
 
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
@@ -26,48 +34,66 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     return steered.assign(sparse_layer=layer + 1)
 
 
+def unit_of(histories: Histories, node: str) -> Array:
+    return unit_belief(histories.run(all_prefixes(histories.process, 1), [node])[node].mean(axis=0))
+
+
+def push(
+    histories: Histories, node: str, count: int, direction: Array, n: Array = BELIEFS
+) -> Pushed:
+    """Add n times the direction after `count` agreeing children. The middle n is 0."""
+    prefixes, unsteered = concordant(histories.process, count), len(n) // 2
+    weight = balanced(histories.process, histories.context, prefixes)
+    added = n.repeat(len(prefixes))[:, None] * direction
+    read = histories.run(np.tile(prefixes, (len(n), 1)), [LOGITS, SIGMA], {node: added})
+    shape = (histories.count, len(n), len(prefixes), -1)
+    odds = histories.log_odds(read[LOGITS]).reshape(shape)
+    parent = odds[..., PARENT].mean(axis=0) @ weight
+    sigma = read[SIGMA].reshape(shape)[:, unsteered, :, 0].mean(axis=0) @ weight
+    return Pushed(odds, parent - parent[unsteered], np.polyfit(n, parent, 1)[0], sigma)
+
+
 def _steer(histories: Histories, node: str) -> xr.Dataset:
     process, context = histories.process, histories.context
-    unit = unit_belief(histories.run(all_prefixes(process, 1), [node])[node].mean(axis=0))
-    counts = [1, process.children]
-    odds, shifts, sigmas = [], [], []
-    for count in counts:
-        prefixes = concordant(process, count)
-        weight = balanced(process, context, prefixes)
-        added = BELIEFS.repeat(len(prefixes))[:, None] * unit
-        read = histories.run(np.tile(prefixes, (len(BELIEFS), 1)), [LOGITS, SIGMA], {node: added})
-        shape = (histories.count, len(BELIEFS), len(prefixes), -1)
-        odds.append(histories.log_odds(read[LOGITS]).reshape(shape))
-        parent = odds[-1][..., PARENT].mean(axis=0) @ weight
-        shifts.append(parent - parent[UNSTEERED])
-        sigmas.append(read[SIGMA].reshape(shape)[:, UNSTEERED, :, 0].mean(axis=0) @ weight)
-    slopes = np.polyfit(BELIEFS, np.transpose(shifts), 1)[0]
+    unit, counts = unit_of(histories, node), [1, process.children]
+    one, every = (push(histories, node, count, unit) for count in counts)
     steered = xr.Dataset(
         {
-            "shift": (("children", "n"), shifts),
-            "slope": ("children", slopes),
-            "unit_shift": slopes[0] / process.evidence[context].mean(),
-            "slope_ratio": slopes[1] / slopes[0],
-            "G": sigmas[0] / sigmas[1],
+            "shift": (("children", "n"), [one.shift, every.shift]),
+            "slope": ("children", [one.slope, every.slope]),
+            "unit_shift": one.slope / process.evidence[context].mean(),
+            "slope_ratio": every.slope / one.slope,
+            "G": one.sigma / every.sigma,
         },
         coords={"children": counts, "n": BELIEFS},
     )
-    return steered.assign(coupling(process, context, odds[0]))
+    return steered.assign(coupling(process, context, one.odds))
 
 
 def coupling(process: Process, context: int, odds: Array) -> dict[str, xr.DataArray]:
     """Eq. 4, from the log-odds after one child, [history, n, prefix, variable]."""
-    seen = concordant(process, 1)[:, 0]
-    prefix, sibling = np.nonzero(seen[:, None] // 2 != np.arange(1, process.variables))
-    implied = (2 * process.p[context, sibling] - 1) * np.tanh(odds[..., prefix, PARENT] / 2)
-    predicted = np.tanh(odds[..., prefix, 1 + sibling] / 2)
+    implied, predicted, sign = _sides(process, context, odds)
 
     def by_sign(x: Array) -> xr.DataArray:
-        means = [x[..., signs(seen[prefix]) == sign].mean(axis=(0, 2)) for sign in (1, -1)]
+        means = [x[..., sign == each].mean(axis=(0, 2)) for each in (1, -1)]
         return xr.DataArray(means, {"sign": ["+", "-"]}, ("sign", "n"))
 
     return {
         "sibling_implied": by_sign(implied),
         "sibling_predicted": by_sign(predicted),
-        "coupling_error": xr.DataArray(np.square(predicted - implied).mean()),
+        "coupling_error": xr.DataArray(coupling_error(process, context, odds).mean()),
     }
+
+
+def coupling_error(process: Process, context: int, odds: Array) -> Array:
+    """The mean squared difference of the two sides of Eq. 4, [n]."""
+    implied, predicted, _ = _sides(process, context, odds)
+    return np.square(predicted - implied).mean(axis=(0, 2))
+
+
+def _sides(process: Process, context: int, odds: Array) -> tuple[Array, Array, Array]:
+    """Both sides for each (seen child, sibling), and the sign of the child seen."""
+    seen = concordant(process, 1)[:, 0]
+    prefix, sibling = np.nonzero(seen[:, None] // 2 != np.arange(1, process.variables))
+    implied = (2 * process.p[context, sibling] - 1) * np.tanh(odds[..., prefix, PARENT] / 2)
+    return implied, np.tanh(odds[..., prefix, 1 + sibling] / 2), signs(seen[prefix])

@@ -73,6 +73,8 @@ def train(
     raw = reading.read_file(layout.ROOT / "config.yaml")
     if study is not None:
         raw = reading.merge(raw, reading.read_file(_study_file(study)))
+    if raw.get("sweep"):
+        raise UserError(f"{study} is a sweep, and train makes one model; pass a cell's settings")
     one_run = {"held_out": [np.asarray(held_out).tolist()], "seeds": [seed], "pretrained": None}
     config = reading.resolve(reading.merge(raw, settings) | one_run)
     (contexts,), (seed,) = config.held_out_sets, config.seeds

@@ -12,7 +12,7 @@ from commoncause import storage
 from commoncause.analysis import models
 from commoncause.analysis.models import Analysis
 from commoncause.api.models import check_keys
-from commoncause.catalogue import ANALYSES, FIGURES, left_out
+from commoncause.catalogue import ANALYSES, FIGURES, FURTHER, left_out
 from commoncause.config.reading import resolve
 from commoncause.config.recipe import recipe_hash, run_name
 from commoncause.config.schema import Config, Recipe
@@ -49,8 +49,8 @@ def analyse_runs(
 ) -> xr.Dataset:
     """As the workflow's <analysis>_<checkpoint>.nc: by `stage` (trained, untrained) and `model`."""
     check_keys(settings, ["probe"])
-    function = _function(analysis)
-    return _pooled(function, *_study_of(runs, settings), checkpoint)
+    _function(analysis)
+    return _pooled(analysis, *_study_of(runs, settings), checkpoint)
 
 
 def summarise(name: str, runs: Runs, checkpoint: str = "selected", **settings: Any) -> xr.Dataset:
@@ -67,7 +67,7 @@ def summarise(name: str, runs: Runs, checkpoint: str = "selected", **settings: A
         if part == "probe":
             tokens = probe_set(Process(config.process), config.probe)
             return xr.Dataset({"tokens": (("sequence", "position"), tokens)})
-        return _pooled(_function(part), loaded, config, checkpoint)
+        return _pooled(part, loaded, config, checkpoint)
 
     needs = FIGURES[name].needs if name in FIGURES else (*ANALYSES, "training")
     study = Study(config, {part: needed(part) for part in needs})
@@ -116,15 +116,17 @@ def _study_of(runs: Runs, settings: Mapping[str, Any]) -> tuple[list[Run], Confi
     return loaded, resolve({**study, **settings})
 
 
-def _pooled(function: Analysis, runs: list[Run], config: Config, checkpoint: str) -> xr.Dataset:
+def _pooled(
+    analysis: str | Analysis, runs: list[Run], config: Config, checkpoint: str
+) -> xr.Dataset:
     probe = probe_set(Process(config.process), config.probe)
-    return label_contexts(models.analyse_runs(function, runs, checkpoint, probe), config.process)
+    return label_contexts(models.analyse_runs(analysis, runs, checkpoint, probe), config.process)
 
 
 def _function(analysis: str | Analysis) -> Analysis:
     if callable(analysis):
         return analysis
-    _check_name("analysis", analysis, ANALYSES)
+    _check_name("analysis", analysis, ANALYSES + FURTHER)
     return import_module(f"commoncause.analysis.{analysis}").analyse
 
 

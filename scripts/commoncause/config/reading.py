@@ -10,11 +10,16 @@ from typing import Any, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from commoncause.config import sweep
 from commoncause.config.schema import Config
 from commoncause.errors import UserError
 
 
 def resolve(raw: Mapping[str, Any]) -> Config:
+    return sweep.resolve(raw, _validate)
+
+
+def _validate(raw: Mapping[str, Any]) -> Config:
     try:
         return Config.model_validate(raw)
     except ValidationError as error:

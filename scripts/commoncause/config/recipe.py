@@ -38,6 +38,20 @@ def recipe_hash(recipe: Recipe) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:10]
 
 
+def spelt(value: Any) -> str:
+    """A setting as one would write it in a config."""
+    if isinstance(value, dict):
+        p = value.get("p")
+        if isinstance(p, list) and p and p.count(p[0]) == len(p):  # a context with equal children
+            value = value | {"p": p[0]}
+        if value.keys() == {"p", "prior"} and value["prior"] == 0.5:
+            return spelt(value["p"])
+        return "{" + ", ".join(f"{key}: {spelt(x)}" for key, x in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(spelt, value)) + "]"
+    return str(value).removesuffix(".0")
+
+
 def run_name(held_out: HeldOut, seed: int) -> str:
     """Such as c0_seed42, c0+2_seed42 or cnone_seed42."""
     return f"c{'+'.join(map(str, held_out)) or 'none'}_seed{seed}"

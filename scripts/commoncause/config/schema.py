@@ -1,7 +1,7 @@
 """Every config key, with its default and its limits. config.yaml says what each one means."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -9,7 +9,7 @@ from commoncause.config.fields import Float, Int, Section, Seed, listed
 
 MAX_TOKENS = 200_000_000  # in a batch, the validation set or the probe set
 MAX_MODELS = 10_000
-RESERVED_NAMES = ("models", "data")  # folders under results/ that studies share
+RESERVED_NAMES = ("models", "data", "findings")  # folders under results/ that studies share
 
 
 class Context(Section):
@@ -144,6 +144,7 @@ def _limit_tokens(key: str, count: int, tokens_each: int) -> None:
 
 
 HeldOut = tuple[int, ...]  # the contexts that one model has held out
+Question = Literal["paper", "controls", "formation", "mechanism"]
 
 
 class Config(Recipe):
@@ -156,6 +157,10 @@ class Config(Recipe):
     held_out: tuple[Annotated[tuple[Int, ...], BeforeValidator(listed)], ...] | None = None
     checkpoint: Literal["selected", "blind", "last"] = "selected"
     pretrained: str | None = None
+    questions: Annotated[tuple[Question, ...], BeforeValidator(listed), Field(min_length=1)] = (
+        "paper",
+    )
+    sweep: dict[str, dict[str, Any]] = Field(default_factory=dict)  # config.sweep fills it
     engine: Literal["auto", "fused", "torch"] = "auto"
     device: Literal["cpu", "cuda"] = "cpu"
     threads: Annotated[Int, Field(ge=1, le=256)] = 1
@@ -192,6 +197,11 @@ class Config(Recipe):
         if len(set(seeds)) < len(seeds):
             raise ValueError("a seed is given twice; list each one once")
         return tuple(sorted(seeds))
+
+    @field_validator("questions")
+    @classmethod
+    def _in_order(cls, asked: tuple[Question, ...]) -> tuple[Question, ...]:
+        return tuple(each for each in get_args(Question) if each in asked)
 
     @field_validator("held_out", mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from commoncause.figures.style import GREY, INK, ROLE
+from commoncause.figures.style import GREY, INK, OTHERS, ROLE
 
 DODGE = {"supervised": -0.18, "held-out": 0.18}
 
@@ -38,6 +38,21 @@ def estimate(ax: Axes, x: float, bounds: xr.DataArray, **style: Any) -> None:
     ax.plot([x, x], [low, high], color=INK, linewidth=0.9, zorder=4, solid_capstyle="butt")
     marker = style.get("marker", "o")
     ax.plot(x, value, marker, mfc="white", mec=style.get("color", INK), ms=4, zorder=5)
+
+
+def band(ax: Axes, x: Any, bounds: xr.DataArray, alpha: float = 0.2, **style: Any) -> None:
+    """A line, with its interval shaded."""
+    value, low, high = bounds.transpose("bound", ...).values
+    ax.fill_between(x, low, high, color=style["color"], alpha=alpha, linewidth=0)
+    ax.plot(x, value, **style)
+
+
+def predictor_lines(ax: Axes, kl: xr.DataArray) -> list[Line2D]:
+    """The KL of each predictor that falls short of Bayes, with its legend entry."""
+    return [
+        ax.axhline(float(x), color=colour, linewidth=0.8, zorder=1, label=x["predictor"].item())
+        for x, colour in zip(kl.dropna("predictor"), (GREY, OTHERS[1], OTHERS[0]), strict=False)
+    ]
 
 
 def role_strips(

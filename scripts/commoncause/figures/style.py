@@ -8,7 +8,9 @@ import matplotlib as mpl
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from commoncause.files import atomic
 
@@ -65,6 +67,16 @@ def label_contexts(ax: Axes, data: xr.Dataset | xr.DataArray) -> None:
     crowded = len(shown) * max(map(len, labels)) > 20
     ax.set_xticks(shown, [labels[i] for i in shown], rotation=90 if crowded else 0)
     ax.set(xlabel="context's $p$", xlim=(-0.6, len(labels) - 0.4))
+
+
+def log_axis(axis: Axis) -> None:
+    """Plain numbers, with ticks between the powers of ten where those are few. Call it last."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    low, high = axis.get_view_interval()
+    between = (1,) if high / low > 40 else (1, 3) if high / low > 8 else (1, 2, 3, 5)
+    axis.set_major_locator(LogLocator(subs=between))
+    axis.set_major_formatter("{x:.3g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def save(figure: Figure, paths: Iterable[str | Path]) -> None:

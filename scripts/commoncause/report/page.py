@@ -14,10 +14,10 @@ import pandas as pd
 import xarray as xr
 from markupsafe import Markup
 
-from commoncause import protocol, wording
+from commoncause import grid, protocol, wording
 from commoncause.catalogue import FIGURES, TABLES, left_out
-from commoncause.config.recipe import recipe_hash
 from commoncause.config.schema import Config
+from commoncause.config.sweep import recipes
 from commoncause.provenance import commit
 from commoncause.scorecard.verdicts import VERDICTS
 
@@ -29,15 +29,22 @@ class Drawn(NamedTuple):
     png: bytes
 
 
+class Paper(NamedTuple):
+    """What the page has beside figures, if the study's questions include the paper's."""
+
+    scorecard: xr.Dataset
+    tables: Mapping[str, pd.DataFrame]
+    explorer: Markup | None = None
+
+
 def render(
     config: Config,
-    scorecard: xr.Dataset,
     figures: Mapping[str, Drawn],
-    tables: Mapping[str, pd.DataFrame],
-    training: xr.Dataset,
+    machines: Sequence[str],
     warnings: Sequence[str],
-    explorer: Markup | None = None,
+    paper: Paper | None,
 ) -> str:
+    """`machines` has each model's attribute of that name."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -46,27 +53,35 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters |= {"number": wording.number, "counted": wording.counted}
-    rows = scorecard.to_dataframe().reset_index()
     return environment.get_template("page.html").render(
         config=config,
         config_text=json.dumps(config.model_dump(mode="json"), indent=2, ensure_ascii=False),
-        recipe=recipe_hash(config),
+        recipes=list(recipes(config)),
         departures=protocol.departures(config),
         few_seeds=len(config.seeds) < FEW_SEEDS,
         warnings=warnings,
-        explorer=explorer,
-        claims=rows.assign(has_interval=rows["low"].notna()).to_dict("records"),
-        verdicts={verdict: int((rows["verdict"] == verdict).sum()) for verdict in VERDICTS},
-        no_evidence=int(rows["no_evidence"].sum()),
         catalogue=FIGURES,
         figures={name: _figure(name, drawn) for name, drawn in figures.items()},
         left_out=left_out(config),
-        table_titles=TABLES,
-        tables=tables,
-        models=training.sizes["model"],
-        machines=_machines(training),
+        grid=grid.readable(figures["sweep"].numbers) if "sweep" in figures else None,
+        models=len(machines),
+        machines=_machines(machines),
         commit=commit(),
+        paper=paper is not None,
+        **(_paper(paper) if paper else {}),
     )
+
+
+def _paper(paper: Paper) -> dict[str, Any]:
+    rows = paper.scorecard.to_dataframe().reset_index()
+    return {
+        "explorer": paper.explorer,
+        "claims": rows.assign(has_interval=rows["low"].notna()).to_dict("records"),
+        "verdicts": {verdict: int((rows["verdict"] == verdict).sum()) for verdict in VERDICTS},
+        "no_evidence": int(rows["no_evidence"].sum()),
+        "table_titles": TABLES,
+        "tables": paper.tables,
+    }
 
 
 def _figure(name: str, drawn: Drawn) -> dict[str, Any]:
@@ -77,11 +92,11 @@ def _figure(name: str, drawn: Drawn) -> dict[str, Any]:
     }
 
 
-def _machines(training: xr.Dataset) -> Counter[str]:
+def _machines(machines: Sequence[str]) -> Counter[str]:
     """How many models each engine, processor and commit had a hand in."""
     return Counter(
         description
-        for stretches in training["machines"].values
+        for stretches in machines
         for description in dict.fromkeys(
             ", ".join(f"{key}: {value}" for key, value in each.items() if key != "from_step")
             for each in json.loads(stretches)

@@ -16,8 +16,8 @@ from commoncause.training.loop import Trainer
 TOLERANCE = 2e-4  # engines and processors round differently, by about a hundredth of this
 
 
-def fingerprint(recipe: Recipe, engine: Engine) -> dict[str, Any]:
-    # Settings that make decay and clipping count, and at which no model diverges.
+def miniature(recipe: Recipe) -> Recipe:
+    """With settings that make decay and clipping count, and at which no model diverges."""
     training = TrainingConfig(
         steps=6,
         batch_size=8,
@@ -28,10 +28,13 @@ def fingerprint(recipe: Recipe, engine: Engine) -> dict[str, Any]:
         decay_share=recipe.training.decay_share,
     )
     validation = ValidationConfig(sequences=8, every=2, seed=recipe.validation.seed)
-    miniature = Recipe(
+    return Recipe(
         process=recipe.process, model=recipe.model, training=training, validation=validation
     )
-    trainer = Trainer(miniature, (0,), 0, engine)
+
+
+def fingerprint(recipe: Recipe, engine: Engine) -> dict[str, Any]:
+    trainer = Trainer(miniature(recipe), (0,), 0, engine)
     data = hashlib.sha256()
     for array in (*trainer.batch(1), *trainer.validator.batch):
         data.update(array.astype("<i2").tobytes())

@@ -1,6 +1,7 @@
 """A long run: it shows progress, saves its state, and stops cleanly on a signal."""
 
 import logging
+import math
 import signal
 import threading
 import time
@@ -72,7 +73,8 @@ def _report(name: str, state: State, steps: int, pace: float) -> None:
     left = timedelta(seconds=round(pace * (steps - state.step)))
     log.info(
         f"{name}: step {state.step}/{steps}, KL {supervised:.4f} supervised, "
-        f"{held_out:.4f} held out, {1000 * pace:.1f} ms a step, {left} left"
+        f"{'nothing' if math.isnan(held_out) else f'{held_out:.4f}'} held out, "
+        f"{1000 * pace:.1f} ms a step, {left} left"
     )
 
 

@@ -23,14 +23,14 @@ MAX_TOKENS = 400  # a longer sequence would make the sliders lag
 
 
 def render(config: Config, parts: Sequence[xr.Dataset]) -> Markup:
-    """`parts` are what analysis.landmarks.with_weights gives, for each explored seed."""
+    """`parts` are what analysis.landmarks.with_weights gives, for each batch of explored seeds."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # keeps the keys' order
     page = environment.get_template("section.html").render(
         config=config,
-        seeds=len(parts),
+        seeds=len({parse_run_name(x)[1] for part in parts for x in part["model"].values}),
         limit=MAX_NUMBERS,
         data=_data(config, parts),
         script=Markup("\n".join((HERE / name).read_text(encoding="utf-8") for name in SCRIPTS)),

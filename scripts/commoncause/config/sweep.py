@@ -1,0 +1,139 @@
+"""A sweep: config keys with lists of values, and the grid of studies that they span.
+
+A resolved sweep is {key: {label: value}}. The rest of its Config is the grid's first cell.
+"""
+
+import difflib
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
+from typing import Any
+
+from commoncause.config.recipe import recipe_hash, spelt
+from commoncause.config.schema import MAX_MODELS, Config, Recipe
+from commoncause.errors import UserError
+
+MAX_CELLS = 1000
+KEYS = ["held_out"] + [
+    f"{section}.{key}"
+    for section, keys in Recipe().model_dump().items()
+    for key in keys
+    if key != "screening"  # it does not change the models
+]
+
+Values = list[tuple[str | None, Any]]  # each with its name, if it was given one
+
+
+def resolve(raw: Mapping[str, Any], validate: Callable[[Mapping[str, Any]], Config]) -> Config:
+    """Check every cell, so that none fails after hours of training the others."""
+    axes: dict[str, Values] = {}
+    for key, values in _axes(raw.get("sweep"), ""):
+        if axes.setdefault(key, values) is not values:
+            raise UserError(f"sweep: {key} is given twice; keep one")
+    if not axes:
+        return validate({**raw, "sweep": {}})
+    if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
+        raise UserError(f"sweep: {count:,} cells are over {MAX_CELLS:,}; list fewer values")
+
+    grid = {}
+    for index in product(*(range(len(values)) for values in axes.values())):
+        chosen = {key: axes[key][i][1] for key, i in zip(axes, index, strict=True)}
+        try:
+            grid[index] = validate(_with(raw, chosen))
+        except UserError as error:
+            where = ", ".join(f"{key} = {spelt(value)}" for key, value in chosen.items())
+            raise UserError(f"{error} (in the sweep's cell {where})") from None
+    if sum(len(cell.seeds) * len(cell.held_out_sets) for cell in grid.values()) > MAX_MODELS:
+        raise UserError(f"sweep: it makes over {MAX_MODELS:,} models; list fewer values or seeds")
+
+    first = next(iter(grid.values()))
+    if first.pretrained:
+        raise UserError("sweep: a pretrained folder holds one recipe; set pretrained: null")
+    if other := set(first.questions) - {"paper", "mechanism"}:
+        raise UserError(f"questions: a sweep answers mechanism, not {other.pop()}; remove one")
+    sweep = {
+        key: _labelled(key, values, {i[axis]: x for i, x in grid.items() if sum(i) == i[axis]})
+        for axis, (key, values) in enumerate(axes.items())
+    }
+    return first.model_copy(update={"sweep": sweep, "questions": ("mechanism",)})
+
+
+def cells(config: Config) -> list[Config]:
+    """Each a study with no sweep. The last key changes fastest. A plain study is its only cell."""
+    settings = config.model_dump(mode="json")
+    choices = product(*(values.values() for values in config.sweep.values()))
+    chosen = (dict(zip(config.sweep, each, strict=True)) for each in choices)
+    return [Config.model_validate(_with(settings, each)) for each in chosen]
+
+
+def recipes(config: Config) -> dict[str, Config]:
+    """What to train, by hash: cells that differ only in what they hold out share a recipe."""
+    found: dict[str, Config] = {}
+    for cell in cells(config):
+        name = recipe_hash(cell)
+        held_out = {*cell.held_out_sets, *found.get(name, cell).held_out_sets}
+        found[name] = cell.model_copy(update={"held_out": tuple(sorted(held_out))})
+    return found
+
+
+def _axes(given: Any, key: str) -> Iterator[tuple[str, Values]]:
+    """Keys may be dotted or nested. Values come as a list, or as a mapping that names them."""
+    if key in KEYS:
+        if not isinstance(given, Mapping | list | tuple) or not given:
+            raise UserError(f"sweep.{key} = {given!r}: give a list of values in [ ]")
+        named = isinstance(given, Mapping)
+        yield key, [(str(x), given[x]) if named else (None, x) for x in given]
+    elif isinstance(given, Mapping) and (not key or key in Recipe.model_fields):
+        for name, inner in given.items():
+            yield from _axes(inner, f"{key}.{name}".lstrip("."))
+    elif key:
+        by_name = {each.split(".")[-1]: each for each in KEYS}
+        close = difflib.get_close_matches(key.split(".")[-1], by_name, n=1, cutoff=0.85)
+        elsewhere = key.partition(".")[0] in Config.model_fields.keys() - Recipe.model_fields
+        advice = "sweep held_out, or keys of process, model, training and validation"
+        advice = f"did you mean {by_name[close[0]]}?" if close and not elsewhere else advice
+        raise UserError(f"sweep.{key}: that cannot be swept; {advice}")
+    elif given not in (None, "null", "None", []):
+        raise UserError(f"sweep = {given!r}: write keys with lists, such as training.steps: [1, 2]")
+
+
+def _with(settings: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    cell = {**settings, "sweep": {}}
+    for key, value in chosen.items():
+        section, _, leaf = key.partition(".")
+        if not leaf:
+            cell[key] = value
+        elif isinstance(keys := cell.get(section, {}), Mapping):  # else the schema will object
+            cell[section] = {**keys, leaf: value}
+    return cell
+
+
+def _labelled(key: str, values: Values, cell_of: Mapping[int, Config]) -> dict[str, Any]:
+    """The values as the schema read them, so that 0.05 and "5e-2" are one value.
+
+    `cell_of` has a cell for each value; the cells differ in this key alone.
+    """
+    labelled: dict[str, Any] = {}
+    seen: dict[str, str] = {}
+    for index, (name, _) in enumerate(values):
+        cell = cell_of[index]
+        value: Any = cell.model_dump(mode="json")
+        for part in key.split("."):
+            value = value[part]
+        if key == "held_out":
+            value = "all" if value is None else sorted(map(sorted, value))
+        if name is not None and not re.fullmatch(r"[^\W_][\w .,+/=-]{0,39}", name):
+            raise UserError(
+                f"sweep.{key}: name {name!r} with up to 40 letters, digits, spaces and . , + / = -"
+            )
+        label, models = name or spelt(value), f"{recipe_hash(cell)} {cell.held_out_sets}"
+        if models in seen or label in labelled:
+            twin = seen.get(models, label)
+            raise UserError(
+                f"sweep.{key}: {label} is given twice"
+                + (f" ({twin} names the same models)" if twin != label else "")
+                + "; list each value once"
+            )
+        labelled[label], seen[models] = value, label
+    return labelled

@@ -1,0 +1,84 @@
+"""Counting, linear probes, and the error past the training length: a line per cell."""
+
+import matplotlib as mpl
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from commoncause import grid, wording
+from commoncause.figures import marks, style
+from commoncause.figures.style import GREY, GUIDE, INK, OTHERS
+
+NAMED = 12  # cells that a legend can tell apart
+LINES = {"supervised": "-", "held-out": "--"}
+# Each panel's variable, title and label.
+PANELS = (
+    ("belief", "Belief at the node", "unit beliefs"),
+    ("G", "The LayerNorm's gain", "σ after one child over σ"),
+    ("log_odds", "Read-out", r"parent's log-odds / $\lambda$"),
+    ("probe_error", "Linear probe", r"posterior's unexplained variance"),
+    ("kl_supervised", "Supervised error", "median KL (nats)"),
+    ("kl_held_out", "Held-out error", "median KL (nats)"),
+)
+X_LABELS = {
+    "agreeing": "agreeing children",
+    "depth": "blocks passed",
+    "length": "position, in training lengths",
+}
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    cells = grid.cells(numbers)
+    named = 1 < len(cells) <= NAMED
+    figure = style.new_figure(4.7 + 0.06 * len(cells) * named)
+    spread = mpl.colormaps["turbo"](np.linspace(0.03, 0.97, len(cells)))
+    colours = list(OTHERS if len(cells) <= len(OTHERS) else spread)
+    axes = figure.subplots(2, 3).ravel()
+    for ax, letter, (name, title, y_label) in zip(axes, "abcdef", PANELS, strict=True):
+        style.title(ax, letter, title)
+        if numbers[name].isnull().all():
+            marks.not_estimated(ax, "no model has\nsuch positions")
+            continue
+        (dim,) = X_LABELS.keys() & set(numbers[name].dims)
+        x = numbers[dim] - 0.25 * (dim == "length")  # the middle of each bin
+        for colour, (_, cell) in zip(colours, cells, strict=False):
+            for role in cell["role"].values if "role" in cell[name].dims else [None]:
+                bounds = cell[name].sel(role=role) if role else cell[name]
+                line = LINES[role or ("held-out" if name == "kl_held_out" else "supervised")]
+                marks.band(ax, x, bounds, alpha=0.12 * (len(cells) <= 4), color=colour, ls=line)
+            if name == "probe_error":
+                ax.plot(x, cell["probe_error_untrained"].sel(bound="value"), "x", c=colour, ms=3)
+        ax.set(xlabel=X_LABELS[dim], ylabel=y_label)
+        if dim == "agreeing":
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+            ax.plot(x, x, **GUIDE | {"linestyle": ":"})
+        else:
+            style.log_axis(ax.yaxis)
+        if dim == "length":
+            ax.axvline(1, color=GREY, linewidth=0.5)
+    handles = [marks.key(role, color=INK, linestyle=line) for role, line in LINES.items()]
+    handles.append(marks.key("Bayes's count", **GUIDE | {"linestyle": ":"}))
+    handles.append(marks.key("untrained", color=GREY, marker="x"))
+    if named:
+        handles += [marks.key(x, color=c) for c, (x, _) in zip(colours, cells, strict=False)]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    return figure
+
+
+def caption(numbers: xr.Dataset) -> str:
+    text = (
+        "A colour per cell; with up to four, bands are 95% intervals. (a) An average keeps the "
+        "belief at 1, and a sum counts. (b, c) What the final LayerNorm adds, and what is read "
+        "out. (d) An affine map per context from the residual stream to the exact P(X = +), after "
+        "children alone, scored on sequences that it was not fitted to. (e, f) Fresh iid "
+        "sequences; the line marks the training length."
+    )
+    if grid.keys(numbers):
+        return text
+    inside, past = (numbers["kl_supervised"].sel(length=x) for x in (1, 1.5))
+    return (
+        f"{text} The probe leaves {wording.by_role(numbers['probe_error'].isel(depth=-1))} "
+        f"unexplained after the last block. The supervised KL is {wording.estimate(inside)} in the "
+        f"second half of the training length, and {wording.estimate(past)} in the half after it."
+    )

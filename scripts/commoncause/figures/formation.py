@@ -1,0 +1,75 @@
+"""The mechanism over training."""
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from commoncause import wording
+from commoncause.figures import marks, style
+from commoncause.figures.style import GUIDE, INK, OTHERS, ROLE
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    figure = style.new_figure(4.8)
+    (weights, gain), (odds, kl) = figure.subplots(2, 2)
+    steps, x = numbers["step"].values, range(numbers.sizes["step"])
+    style.title(weights, "a", "Attention's weights")
+    for term, colour in zip(numbers["term"].values, (INK, OTHERS[0]), strict=True):
+        each = numbers["weight"].sel(term=term).transpose("step", "model")
+        weights.plot(x, each, color=colour, linewidth=0.4, alpha=0.2)
+        marks.band(weights, x, numbers["weight_median"].sel(term=term), color=colour, label=term)
+    weights.axhline(0.5, **GUIDE)
+    weights.set_ylabel("term over single-token norm")
+    weights.legend(loc="lower right")
+
+    style.title(gain, "b", "The LayerNorm's gain")
+    style.title(odds, "c", "Read-out: one child (dotted), and all")
+    for role, look in ROLE.items():
+        marks.band(gain, x, numbers["G_median"].sel(role=role), **look, ms=3)
+        read = numbers["log_odds_median"].sel(role=role)
+        marks.band(odds, x, read.isel(agreeing=0), color=look["color"], linestyle=":")
+        marks.band(odds, x, read.isel(agreeing=-1), **look, ms=3)
+    gain.set_ylabel("$G$: σ after one child, over after all")
+    odds.axhline(int(numbers["agreeing"][-1]), **GUIDE)
+    odds.set_ylabel(r"parent's log-odds / $\lambda$")
+    predictors = _held_out(kl, numbers)
+    for ax in (weights, gain, odds, kl):
+        ax.set_xticks(x, [f"{step / 1000:g}k" if step >= 1000 else step for step in steps])
+        ax.set_xlabel("snapshot's step")
+    marks.role_legend(figure, marks.key("average (a), Bayes (c)", **GUIDE), *predictors)
+    return figure
+
+
+def _held_out(ax: Axes, numbers: xr.Dataset) -> list[Line2D]:
+    style.title(ax, "d", "Held-out error, since the snapshot before")
+    if numbers["kl"].isnull().all():
+        marks.not_estimated(ax, "nothing is held out")
+        return []
+    x, look = range(numbers.sizes["step"]), ROLE["held-out"]
+    ax.plot(x, numbers["kl"].transpose("step", "model"), c=look["color"], lw=0.4, alpha=0.3)
+    marks.band(ax, x, numbers["kl_median"], **look, ms=3)
+    lines = marks.predictor_lines(ax, numbers["kl_baseline"])
+    ax.set_ylabel("median KL (nats)")
+    style.log_axis(ax.yaxis)
+    return lines
+
+
+def caption(numbers: xr.Dataset) -> str:
+    steps = numbers["step"].values
+    shown = numbers.sel(step=sorted({*steps[1:4], steps[-1]}))
+    shown = shown.assign_coords(step=[f"step {step:,}" for step in shown["step"].values])
+    odds = shown["log_odds_median"].isel(agreeing=-1).sel(role="held-out")
+    return (
+        "Medians over models, with 95% intervals; a thin line per model. No score chose these "
+        "weights. (a) The share of models whose attention averages, with both weights between 0.25 "
+        f"and 0.75, is {wording.each(shown['averages'], 'step')}. (b) In supervised contexts G is "
+        f"{wording.each(shown['G_median'].sel(role='supervised'), 'step')}. (c) After all the "
+        f"children agree, the held-out log-odds over λ are {wording.each(odds, 'step')}. (d) Each "
+        "model's median over the validations since the snapshot before is "
+        f"{wording.each(shown['kl_median'], 'step')}. A model's KL at the end, over its KL at step "
+        f"{wording.number(numbers['early_step'])}, is "
+        f"{wording.estimate(numbers['late_over_early'])}. The share of validations at which a "
+        "model does worse than using no evidence is "
+        f"{wording.each(shown['worse_than_none'], 'step')}."
+    )

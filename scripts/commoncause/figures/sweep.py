@@ -1,0 +1,73 @@
+"""A sweep at a glance: a row per cell, or maps where the cells are many."""
+
+import math
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from commoncause import grid
+from commoncause.figures import maps, marks, style
+from commoncause.figures.style import GUIDE, INK, ROLE
+
+# Each column's estimate, its title, and the values to mark.
+COLUMNS = {
+    "kl_parent_median": ("KL after all\nthe children", ()),
+    "log_odds_share_mean": ("Log-odds over\nBayes's: all agree", (1,)),
+    "conflict_share_mean": ("The same:\nsome differ", (1,)),
+    "prior_share_mean": ("The same:\nthe prior", (1,)),
+    "query_weight_mean": ("Query\nweight", (0.5, 1)),
+    "F_sigma_mean": ("LayerNorm's\ngain, $F_\\sigma$", (1,)),
+}
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    if maps.suit(numbers):
+        return maps.draw(numbers)
+    cells = grid.cells(numbers)
+    columns = {name: x for name, x in COLUMNS.items() if numbers[name].notnull().any()}
+    figure = style.new_figure(min(1.2 + 0.4 * len(cells), 60))
+    axes = figure.subplots(1, len(columns), sharey=True)
+    for ax, (name, (title, guides)) in zip(axes, columns.items(), strict=True):
+        ax.set_title(title, size=7)
+        for y, (_, cell) in enumerate(cells):
+            _row(ax, y, cell[name.rpartition("_")[0]], cell[name])
+        for x in guides:
+            ax.axvline(x, **GUIDE)
+    axes[0].set(xlabel="nats", ylim=(len(cells) - 0.5, -0.5))
+    style.log_axis(axes[0].xaxis)
+    axes[0].set_yticks(range(len(cells)), [_lines(cell, numbers) for _, cell in cells])
+    marks.role_legend(figure, marks.estimate_key("mean (KL: median), 95% interval"))
+    return figure
+
+
+def _lines(cell: xr.Dataset, numbers: xr.Dataset) -> str:
+    return "\n".join(f"{grid.short(key)}: {grid.label(cell[key])}" for key in grid.keys(numbers))
+
+
+def _row(ax: Axes, y: int, values: xr.DataArray, bounds: xr.DataArray) -> None:
+    for role, look in ROLE.items():
+        known, at = values.sel(role=role).dropna("model").values, y + marks.DODGE[role]
+        marks.dots(ax, known, at + marks.jitter(len(known)), **look)
+        value, low, high = bounds.sel(role=role).values
+        ax.plot([low, high], [at, at], color=INK, linewidth=0.9)
+        ax.plot(value, at, look["marker"], mfc="white", mec=INK, ms=4)
+
+
+def caption(numbers: xr.Dataset) -> str:
+    count = math.prod(numbers.sizes[key] for key in grid.keys(numbers))
+    averages, sums = (numbers[name].values for name in ("averages", "sums"))
+    models = np.isfinite(averages).sum()
+    marks_used = (
+        "A square per cell, with its mean (KL: median) over the models."
+        if maps.suit(numbers)
+        else "A row per cell, and a dot per model."
+    )
+    return (
+        f"{marks_used} A query weight of 0.5 is an average, and 1 a sum. F_σ is the part of the "
+        f"gain from one child to all that the final LayerNorm makes. Of the {models} models"
+        f"{f' in {count} cells' if count > 1 else ''}, {np.nansum(averages):.0f} average their "
+        f"tokens, with both weights between 0.25 and 0.75, and {np.nansum(sums):.0f} sum them, "
+        "with both above that."
+    )

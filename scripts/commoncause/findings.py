@@ -1,0 +1,42 @@
+"""findings/: the numbers of the shipped studies, so that their figures redraw with no training."""
+
+from pathlib import Path
+
+import xarray as xr
+
+from commoncause import storage
+from commoncause.catalogue import asked
+from commoncause.config.schema import Config, Recipe
+from commoncause.errors import UserError
+from commoncause.files import atomic
+from commoncause.pooling import CHECKPOINTS
+
+SETTINGS = (*Recipe.model_fields, "seeds", "held_out", "probe", "bootstrap", "sweep")
+
+
+def kept(config: Config) -> dict[str, str]:
+    """The name of each file that is shipped, and its name in the study's analysis/."""
+    figures = asked(config)
+    files = {}
+    if "paper" in config.questions:  # the overview stands for the paper's figures
+        figures = ["fig01", *asked(config.model_copy(update={"questions": config.questions[1:]}))]
+        files = {f"scorecard_{x}.nc": f"scorecard_{x}.nc" for x in CHECKPOINTS}
+    return files | {f"{name}.nc": f"{name}_{config.checkpoint}.nc" for name in figures}
+
+
+def check(config: Config, path: Path, numbers: xr.Dataset) -> None:
+    """Refuse numbers that another config made, such as a trial with fewer seeds."""
+    ours, theirs = config.model_dump(mode="json"), storage.stored_config(numbers)
+    for key in SETTINGS:
+        if ours[key] != theirs.get(key):
+            raise UserError(f"{path}: made with another `{key}` than the study's; run it again")
+
+
+def ship(config: Config, analysis: Path, folder: Path) -> None:
+    """Copy a finished study's numbers into `folder`: all of them, or none."""
+    sources = {name: analysis / source for name, source in kept(config).items()}
+    for path in sources.values():
+        check(config, path, storage.read(path))
+    for name, path in sources.items():
+        with atomic(folder / name) as scratch:
+            scratch.write_bytes(path.read_bytes())

@@ -1,0 +1,23 @@
+"""Predictors that fall short of Bayes, though they know that the parent comes next."""
+
+import numpy as np
+from scipy.special import expit, logit, rel_entr
+
+from commoncause.process.nets import Array, Process
+
+PREDICTORS = ("no evidence", "last child", "averaged evidence")
+
+
+def baseline_kl(process: Process) -> Array:
+    """The exact mean KL(Bayes || predictor) after all the children, [context, predictor]."""
+    half = len(process.outcomes) // 2  # the second half repeats the children, with a - parent
+    often = process.joint[:, :half] + process.joint[:, half:]
+    steps = (1 - 2 * process.outcomes[:half, 1:]) * process.evidence[:, None]
+    prior = logit(process.prior)[:, None, None]
+    bayes = prior + steps.sum(axis=-1, keepdims=True)
+
+    def kl(evidence: Array) -> Array:
+        each = sum(rel_entr(expit(s * bayes), expit(s * (prior + evidence))) for s in (1, -1))
+        return (often * np.mean(each, axis=-1)).sum(axis=-1)  # any child may be the last
+
+    return np.stack([kl(0 * steps), kl(steps), kl(steps.mean(axis=-1, keepdims=True))], axis=-1)

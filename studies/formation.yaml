@@ -1,0 +1,34 @@
+# How the mechanism forms, from the snapshots of the shipped models. It trains nothing.
+
+study: formation
+questions: [formation]
+pretrained: pretrained
+seeds: [42, 100]  # the seeds whose three models are shipped
+held_out: all
+
+process:
+  contexts: [0.7, 0.8, 0.9]
+  children: 2
+  triplets: 60
+  sampling: stratified
+
+model:
+  layers: 2
+  heads: 1
+  width: 16
+  mlp_width: 16
+  max_positions: 1000
+
+training:
+  steps: 20000
+  batch_size: 384
+  learning_rate: 0.05
+  decay_share: 0
+  weight_decay: 0.1
+  betas: [0.9, 0.999]
+  clip_norm: 1
+
+validation:
+  sequences: 4800
+  every: 10
+  seed: 0

@@ -1,0 +1,10 @@
+# Processes in which a plain average of the evidence cannot be right. The quick recipe.
+
+study: uneven
+checkpoint: blind
+
+sweep:
+  process.contexts:
+    even: [0.7, 0.8, 0.9]
+    unequal children: [[0.6, 0.8], [0.7, 0.9], [0.8, 0.95]]
+    unfair parent: [{p: 0.7, prior: 0.7}, {p: 0.8, prior: 0.7}, {p: 0.9, prior: 0.7}]

@@ -1,0 +1,194 @@
+"""Sweeps: reading them, joining their cells, and the workflow from nothing to the report."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+import xarray as xr
+import yaml
+
+import commoncause as cc
+from commoncause import grid, storage
+from commoncause.config import reading, sweep
+from commoncause.config.recipe import recipe_hash
+from commoncause.errors import UserError
+from commoncause.figures import maps, style
+from commoncause.figures import sweep as figure
+from workflows import ROOT, Workflow, jobs
+
+SMOKE = (ROOT / "studies" / "smoke-sweep.yaml").read_text()
+
+
+def resolve(text):
+    return reading.resolve(yaml.safe_load(text))
+
+
+def test_cells_are_the_grid_and_equal_the_plain_studies():
+    config = resolve("sweep: {training.steps: [300, 100], process.children: [2, 3, 4]}")
+    plain = [
+        resolve(
+            f"{{training: {{steps: {steps}}}, process: {{children: {n}}}, questions: mechanism}}"
+        )
+        for steps in (300, 100)
+        for n in (2, 3, 4)
+    ]
+    assert sweep.cells(config) == plain
+    assert list(sweep.recipes(config)) == [recipe_hash(each) for each in plain]
+    assert reading.resolve(config.model_dump(mode="json")) == config
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sweep: {training: {weight_decay: [0.05, 0.1]}}",
+        "sweep: {training.weight_decay: [5e-2, '0.10']}",
+        "{training: {weight_decay: 7}, sweep: {training.weight_decay: [0.05, .1]}}",
+    ],
+)
+def test_spellings_of_one_sweep(text):
+    assert resolve(text) == resolve("sweep: {training.weight_decay: [0.05, 0.1]}")
+
+
+def test_cells_that_differ_in_what_they_hold_out_share_a_recipe():
+    (recipe,) = sweep.recipes(resolve("sweep: {held_out: [0, [[]], all, [[2, 0]]]}")).values()
+    assert recipe.held_out_sets == [(), (0,), (0, 2), (1,), (2,)]
+
+
+def test_only_the_cells_must_be_valid():
+    config = resolve("{held_out: 3, sweep: {process.contexts: [[0.6, 0.7, 0.8, 0.9]]}}")
+    assert list(config.sweep["process.contexts"]) == ["[0.6, 0.7, 0.8, 0.9]"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sweep: {batch_size: [1, 2]}", "did you mean training.batch_size?"),
+        ("sweep: {training.stepss: [1]}", "did you mean training.steps?"),
+        ("sweep: {probe.sequences: [20, 30]}", "sweep held_out, or keys of process"),
+        ("sweep: {seeds: [1, 2]}", "sweep held_out, or keys of process"),
+        ("sweep: {training.steps: 5}", "give a list of values"),
+        ("sweep: {training.steps: []}", "give a list of values"),
+        ("sweep: [training.steps]", "write keys with lists"),
+        ("sweep: {training.steps: [5, 0]}", "in the sweep's cell training.steps = 0"),
+        ("sweep: {model.heads: [1, 2], model.width: [16, 9]}", "model.heads = 2, model.width = 9"),
+        ("sweep: {training.steps: [20, 2e1]}", "20 is given twice"),
+        ("sweep: {held_out: [all, [2, 1, 0]]}", "the same models"),
+        ("sweep: {process.contexts: [0.7, [[0.7, 0.7]]]}", "[0.7] is given twice"),
+        ("sweep: {training.steps: [1], training: {steps: [2]}}", "training.steps is given twice"),
+        ("sweep: {training.steps: {'=1+1': 5}}", "up to 40 letters"),
+        ("sweep: {training.steps: {'a $x$': 5}}", "up to 40 letters"),
+        ("sweep: {training.steps: {a_: 5, '': 6}}", "up to 40 letters"),
+        (f"sweep: {{training.steps: {list(range(1, 1002))}}}", "1,001 cells"),
+        ("{pretrained: x, sweep: {training.steps: [5]}}", "holds one recipe"),
+        ("{questions: controls, sweep: {training.steps: [5]}}", "a sweep answers mechanism"),
+        ("questions: [control]", "'controls'"),
+    ],
+)
+def test_a_bad_sweep_is_named(text, message):
+    with pytest.raises(UserError) as error:
+        resolve(text)
+    assert message in str(error.value) and "\n" not in str(error.value)
+
+
+def test_train_refuses_a_sweep():
+    with pytest.raises(UserError, match="is a sweep"):
+        cc.train(0, study="smoke-sweep")
+
+
+def test_each_cell_lands_at_its_own_coordinates(tmp_path):
+    config = resolve(
+        "sweep: {training.steps: [30, 10], process.children: {few: 2, many: 4, mid: 3}}"
+    )
+    parts = [
+        xr.Dataset(
+            {"x": ("agreeing", cell.training.steps + np.arange(cell.process.children))},
+            {"agreeing": np.arange(cell.process.children)},
+        )
+        for cell in sweep.cells(config)
+    ]
+    storage.write(grid.join(parts, config.sweep), tmp_path / "x.nc", {})
+    x = storage.read(tmp_path / "x.nc")["x"]
+    assert x.dims == ("training.steps", "process.children", "agreeing")
+    assert list(x["training.steps"]) == [30, 10]
+    found = x.sel({"training.steps": 10, "process.children": "mid"})
+    np.testing.assert_equal(found.values, [10, 11, 12, np.nan])
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    workflow = Workflow.copy(tmp_path_factory.mktemp("sweep"), SMOKE)
+    workflow.output = workflow.run()
+    workflow.results = workflow.folder / "results" / "smoke-sweep"
+    workflow.numbers = storage.read(workflow.results / "analysis" / "sweep_selected.nc")
+    return workflow
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("sweep")
+class TestWorkflow:
+    def test_everything_is_written(self, smoke):
+        assert jobs(smoke.output)["train"] == len(smoke.models()) == 8
+        assert smoke.output.count(": engine fused") == 8
+        for path in smoke.models():
+            config = json.loads(storage.read_attributes(path, "config")[0])
+            assert recipe_hash(reading.resolve(config)) == path.parent.name
+        page = (smoke.results / "report.html").read_text()
+        assert page.count("data:image/png") == 2 and "This is a sweep" in page
+        assert "Nothing to be done" in smoke.run()
+
+    def test_a_cell_equals_its_models_analysed_alone(self, smoke):
+        config = reading.load([ROOT / "config.yaml", smoke.folder / "study.yaml"])
+        folder = smoke.folder / "results" / "models" / recipe_hash(sweep.cells(config)[2])
+        settings = config.model_dump(include={"probe", "bootstrap"})
+        alone = cc.summarise("sweep", folder.glob("c0_*.nc"), **settings)
+        cell = smoke.numbers.sel({"process.children": 3, "held_out": "first context"}, drop=True)
+        xr.testing.assert_allclose(cell.sel(model=alone["model"]), alone, rtol=1e-4)
+        assert cell["kl_supervised"].sel(model=["cnone_seed1", "cnone_seed2"]).isnull().all()
+        with open(smoke.results / "tables" / "sweep.csv") as file:
+            rows = {tuple(row[:4]): row[4] for row in csv.reader(file)}
+        in_table = rows["3", "first context", "kl_parent_mean", "held-out"]
+        expected = alone["kl_parent"].sel(role="held-out").values.mean()
+        assert float(in_table) == pytest.approx(expected, rel=1e-4)
+
+    def test_models_are_shared_and_never_trained_twice(self, smoke):
+        assert "train" not in smoke.plan("--forceall")
+        wider = smoke.plan("--config", "sweep={process.children: [2, 3, 4]}")
+        assert (wider["train"], wider["analyze"]) == (4, 1)
+        assert smoke.plan("--config", "seeds=[1, 2, 3]")["train"] == 4
+
+    def test_what_needs_one_recipe_is_refused_before_any_job(self, smoke):
+        for target in ("fig05", "scorecard", "results/smoke-sweep/analysis/gain_selected.nc"):
+            output = smoke.run(target, "--config", "seeds=9", fails=True)
+            assert "this study is a sweep" in output and "Traceback" not in output
+        assert len(smoke.models()) == 8
+
+    def test_three_children_answer_every_question(self, smoke):
+        study = yaml.safe_load(SMOKE) | {
+            "study": "three",
+            "process": {"children": 3},
+            "sweep": None,
+        }
+        study["seeds"] = [1]
+        study["questions"] = ["paper", "controls", "formation", "mechanism"]
+        (smoke.folder / "three.yaml").write_text(yaml.safe_dump(study))
+        plain = Workflow(smoke.source, smoke.folder, "three.yaml")
+        assert "train" not in jobs(plain.run())
+        page = (smoke.folder / "results" / "three" / "report.html").read_text()
+        assert page.count("data:image/png") == 16 and page.count("is left out:") == 2
+
+    @pytest.mark.filterwarnings("error")
+    def test_a_large_sweep_is_drawn_as_maps(self, smoke, tmp_path):
+        cell = smoke.numbers.isel({"process.children": 0, "held_out": 0}, drop=True)
+        config = resolve(
+            "sweep: {model.layers: [1, 2, 3], training.steps: [5, 6], model.heads: [1, 2, 4]}"
+        )
+        numbers = grid.join([cell * (1 + n) for n in range(18)], config.sweep)
+        assert maps.suit(numbers) and not maps.suit(smoke.numbers)
+        drawn = figure.draw(numbers)
+        style.save(drawn, [tmp_path / "maps.png"])
+        unit = float(cell["query_weight_mean"].sel(role="supervised", bound="value"))
+        # The second column is the second number of heads; rows are steps, and columns layers.
+        np.testing.assert_allclose(
+            drawn.axes[1].images[0].get_array() / unit, [[2, 8, 14], [5, 11, 17]]
+        )
