@@ -9,11 +9,14 @@ from commoncause.config.schema import ModelConfig, Recipe
 from commoncause.errors import UserError
 from commoncause.model.parameters import Parameters
 from commoncause.process.masks import Batch, training_batch
+from commoncause.process.nets import Process
 from commoncause.process.sampler import Sampler
+from commoncause.process.sets import validation_set
 from commoncause.process.streams import Purpose, Stream
 from commoncause.training.choice import choose_engine
 from commoncause.training.fused.engine import FusedEngine
 from commoncause.training.loop import Trainer
+from workflows import RICHER
 
 PARAMETERS = Parameters(ModelConfig(), 19)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -88,6 +91,19 @@ SHAPES = [
     {"width": 24, "heads": 3},
     {"width": 64, "mlp_width": 64, "heads": 2, "layers": 1},
 ]
+
+
+@pytest.mark.parametrize("cell", RICHER.values(), ids=RICHER)
+def test_the_fused_engine_on_the_studies_processes(cell):
+    process, engine = Process(cell.process), choose_engine(cell, "fused")[0]
+    parameters = Parameters(cell.model, process.vocabulary)
+    weights = oracle.random_problem(parameters, 2, 0, seed=0)[0]
+    batch = training_batch(process, validation_set(process, cell.validation), cell.held_out_sets[0])
+    assert batch.hidden.any()
+    loss, found = gradient(engine, weights, batch)
+    expected_loss, expected = oracle.gradient(parameters, weights, batch)
+    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    assert oracle.relative_error(found, expected) < 1e-4
 
 
 @pytest.mark.parametrize("name", ["fused", "torch"])

@@ -14,6 +14,7 @@ from commoncause.process.posterior import bayes_target
 from commoncause.process.sampler import Sampler
 from commoncause.process.sets import probe_set
 from commoncause.process.streams import Purpose, Stream
+from workflows import RICHER
 
 UNEVEN = {"contexts": [{"p": [0.6, 0.75, 0.9], "prior": 0.3}, 0.83], "children": 3}
 
@@ -48,6 +49,15 @@ def sample(config, count, seed=0, step=0):
 
 @given(processes())
 def test_bayes_target_matches_enumeration(config):
+    check_by_enumeration(config)
+
+
+@pytest.mark.parametrize("cell", RICHER.values(), ids=RICHER)
+def test_the_studies_processes_match_enumeration(cell):
+    check_by_enumeration(cell.process)
+
+
+def check_by_enumeration(config):
     triplets = enumerate_triplets(config)
     following = defaultdict(lambda: np.zeros(config.vocabulary))
     for tokens, chance in triplets.items():

@@ -10,7 +10,15 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from commoncause.config import reading, sweep
+
 ROOT = Path(__file__).parents[1]
+# Every cell of the studies of richer processes.
+RICHER = {
+    f"{study}{index}": cell
+    for study in ("contexts", "children", "uneven", "several")
+    for index, cell in enumerate(sweep.cells(reading.load([ROOT / "studies" / f"{study}.yaml"])))
+}
 
 
 @dataclass
