@@ -24,7 +24,5 @@ rule all:
     input:
         rules.models.input,  # so that a deleted model is trained again
         REPORT,
-        [SCORECARD, *TABLE_FILES] if PAPER else [],
-        [] if CONFIG.sweep else [x for x in ALL_SCORECARDS if Path(x).exists()],  # none goes stale
-        SWEEP_TABLE if "sweep" in ASKED else [],
+        WANTED_TABLES,
         lambda wildcards: [file for name in KEPT for file in figure_files(name)],

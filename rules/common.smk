@@ -25,6 +25,11 @@ try:
     for path in workflow.configfiles:
         reading.read_file(path)  # Snakemake has read it, but lets a repeated key pass
     CONFIG = reading.resolve(config)
+    if workflow.is_main_process:
+        for key in sweep.overridden(CONFIG, workflow.config_settings.config):
+            raise UserError(f"{key} is swept; for one value, write 'sweep={{{key}: [value]}}'")
+        for key in sweep.overridden(CONFIG, workflow.config_settings.overwrite_config):
+            logger.warning(f"Warning: {key} is swept, so its single value is not used.")
 except UserError as error:
     sys.exit(f"Config error: {error}")
 

@@ -7,6 +7,15 @@ TABLE_FILES = [f"{STUDY}/tables/{name}.csv" for name in TABLES]
 SWEEP_TABLE = f"{STUDY}/tables/sweep.csv"
 SCORECARD = f"{STUDY}/scorecard.csv"
 ALL_SCORECARDS = [f"{STUDY}/tables/scorecard_{name}.csv" for name in ("selected", "blind", "last")]
+EVERY_TABLE = [SCORECARD, *TABLE_FILES, *ALL_SCORECARDS, SWEEP_TABLE]
+WANTED_TABLES = [SCORECARD, *TABLE_FILES] * PAPER + [SWEEP_TABLE] * ("sweep" in ASKED)
+if not CONFIG.sweep:  # those made earlier are kept current too, so that none goes stale
+    WANTED_TABLES += [path for path in EVERY_TABLE if Path(path).exists()]
+elif workflow.is_main_process and Path(PROBE).exists():
+    logger.warning(
+        f"Warning: {STUDY}/ holds results from before it was a sweep, which are not updated. "
+        "Delete that folder, or give the sweep another `study`."
+    )
 REPORT = f"{STUDY}/report.html"
 PAGE_SOURCES = sorted(x for y in ("html", "css", "js") for x in PACKAGE.glob(f"report/**/*.{y}"))
 SCORED = (*ANALYSES, "training")

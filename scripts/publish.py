@@ -18,6 +18,8 @@ arguments = parser.parse_args()
 
 try:
     config = reading.load([Path(__file__).parents[1] / "config.yaml", arguments.study])
+    if config.sweep:
+        raise UserError("a folder of published models holds one recipe, and this study is a sweep")
     models = arguments.results / "models" / recipe_hash(config)
     finished = [path for run in run_names(config) if (path := models / f"{run}.nc").exists()]
     for warning in check_models(config, finished):

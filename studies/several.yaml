@@ -1,5 +1,5 @@
 # How many of nine contexts can be held out at once? The quick recipe.
-# Each entry holds out p = 0.8 and those nearest to it.
+# In every cell each context is held out equally often, so the cells compare like with like.
 
 study: several
 checkpoint: blind
@@ -9,7 +9,7 @@ process:
 
 sweep:
   held_out:
-    one: [[1]]
-    three: [[1, 6, 7]]
-    five: [[0, 1, 2, 6, 7]]
-    seven: [[0, 1, 2, 5, 6, 7, 8]]
+    one: all
+    three: [[3, 0, 7], [4, 6, 2], [5, 1, 8]]
+    six: [[4, 6, 2, 5, 1, 8], [3, 0, 7, 5, 1, 8], [3, 0, 7, 4, 6, 2]]
+    nine: [[0, 1, 2, 3, 4, 5, 6, 7, 8]]

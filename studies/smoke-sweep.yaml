@@ -2,7 +2,6 @@
 
 study: smoke-sweep
 seeds: [1, 2]
-held_out: [0]
 
 training:
   steps: 100

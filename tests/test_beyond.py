@@ -20,7 +20,7 @@ from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sets import probe_set
 from commoncause.study import Study, attention_form
-from commoncause.summaries import formation, interventions, selection
+from commoncause.summaries import formation, interventions, selection, sigma
 from small_studies import SMALL
 
 PAPER = Process(ProcessConfig(triplets=60))
@@ -166,16 +166,16 @@ def test_clamps_equal_whole_sequences(reference_model):
     for text, sign in agreeing():
         own = [after(model, probe, c, text)[1] for c in range(3)]
         ratio = np.mean([own[c].mean() / one[c].mean() for c in (1, 2)])
-        for sigma in (own[0], one[0], np.full(20, np.mean(own[1:])), one[0] * ratio):
-            hook = {SIGMA: lambda x, sigma=sigma: torch.tensor(sigma).float()[:, None, None]}
+        for scale in (own[0], one[0], np.full(20, np.mean(own[1:])), one[0] * ratio):
+            hook = {SIGMA: lambda x, scale=scale: torch.tensor(scale).float()[:, None, None]}
             odds.append(sign * parent_odds(model, 0, after(model, probe, 0, text, hook)[0]).mean())
     expected = np.reshape(odds, (4, 4)).mean(axis=0) / LAMBDA[0]
     np.testing.assert_allclose(found["log_odds"][0], expected, rtol=1e-4)
 
     differ = ["X+ Y1-", "X- Y1+", "X+ Y2-", "X- Y2+"]
     differ += [" ".join(text.split()[::-1]) for text in differ]
-    sigma = np.mean([after(model, probe, 2, text)[1] for text in differ]) / one[2].mean()
-    assert found["sigma"].sel(context=2, case="XY differ") == pytest.approx(sigma, rel=1e-4)
+    ratio = np.mean([after(model, probe, 2, text)[1] for text in differ]) / one[2].mean()
+    assert found["sigma"].sel(context=2, case="XY differ") == pytest.approx(ratio, rel=1e-4)
     large = cc.analyse("clamps", model)["kl"].sel(context=0, clamp="none")
     assert large == pytest.approx(0.067, rel=0.1)  # as another program found for this model
 
@@ -270,6 +270,7 @@ def test_formation_reads_each_stretch_of_the_curve():
     variables = {name: each * along("agreeing", [1, 2]) for name in ("G", "log_odds")} | {
         "weight": along("checkpoint", [1, 0.5, 0.8]) * along("term", [1, 1]),
         "kl_baseline": each * along("predictor", [4.5]),
+        "kl_parent_only": along("checkpoint", [5, 1, 2]) * along("model", [1, 2, 3, 4]),
     }
     found = built(variables, checkpoint=["step0", "step1000", "last"], predictor=["no evidence"])
     steps, kl = [0, 500, 750, 1000, 2000, 3000], along("step", [9, 1, 2, 5, 6, 10])
@@ -277,8 +278,23 @@ def test_formation_reads_each_stretch_of_the_curve():
     numbers = formation.summarise(study_of(snapshots=found, training=training)).sel(bound="value")
     assert list(numbers["step"]) == [0, 1000, 3000] and numbers["late_over_early"] == 4
     np.testing.assert_allclose(numbers["kl_median"], [9, 2, 8])
-    np.testing.assert_allclose(numbers["worse_than_none"], [1, 1 / 3, 1])
+    np.testing.assert_allclose(numbers["beats_only"].squeeze(), [0, 1, 0.5])
     np.testing.assert_allclose(numbers["averages"], [0, 1, 0])
+
+    short = Study(resolve(SMALL | {"training": {"steps": 1000}}), {})
+    short.pooled.update(
+        snapshots=found.isel(checkpoint=[0, 2]), training=training.isel(step=range(4))
+    )
+    assert formation.summarise(short)["late_over_early"].isnull().all()
+
+
+def test_a_clamp_is_compared_within_the_models_that_have_it():
+    odds = xr.DataArray([[1, 1.5], [1.2, 1.6], [0, np.nan], [0, np.nan]], dims=("model", "clamp"))
+    variables = {"log_odds": odds, "kl": odds, "sigma": along("case", [1, 2])}
+    found = built(variables, clamp=["none", "supervised"], case=["YY agree", "YY differ"])
+    numbers = sigma.summarise(study_of(clamps=found)).sel(bound="value", clamp="supervised")
+    assert numbers["gap_closed"] == pytest.approx(0.45 / 0.9)
+    assert numbers["kl_change"] == pytest.approx(0.45)
 
 
 def test_attention_that_ignores_the_antecedent_neither_averages_nor_sums():

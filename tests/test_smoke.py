@@ -191,6 +191,10 @@ class TestReruns:
         (study.results / "tables" / "scorecard_blind.csv").write_text("of an earlier config")
         assert study.plan("--config", "seeds=2")["scorecard_table"] == 2
 
+    def test_what_is_no_longer_asked_for_is_kept_current(self, study):
+        plan = study.plan("--config", "seeds=2", "questions=formation")
+        assert (plan["scorecard_copy"], plan["table"], plan["figure"]) == (1, 3, 13)
+
     def test_results_without_snakemakes_memory_are_not_trusted(self, study):
         shutil.rmtree(study.folder / ".snakemake")
         plan = study.plan()

@@ -42,6 +42,7 @@ def test_cells_are_the_grid_and_equal_the_plain_studies():
     "text",
     [
         "sweep: {training: {weight_decay: [0.05, 0.1]}}",
+        "sweep: {training.steps: null, training.weight_decay: [0.05, 0.1]}",
         "sweep: {training.weight_decay: [5e-2, '0.10']}",
         "{training: {weight_decay: 7}, sweep: {training.weight_decay: [0.05, .1]}}",
     ],
@@ -66,14 +67,17 @@ def test_only_the_cells_must_be_valid():
         ("sweep: {batch_size: [1, 2]}", "did you mean training.batch_size?"),
         ("sweep: {training.stepss: [1]}", "did you mean training.steps?"),
         ("sweep: {probe.sequences: [20, 30]}", "sweep held_out, or keys of process"),
-        ("sweep: {seeds: [1, 2]}", "sweep held_out, or keys of process"),
+        ("sweep: {seeds: [1, 2]}", "every cell has all of `seeds`"),
         ("sweep: {training.steps: 5}", "give a list of values"),
         ("sweep: {training.steps: []}", "give a list of values"),
         ("sweep: [training.steps]", "write keys with lists"),
         ("sweep: {training.steps: [5, 0]}", "in the sweep's cell training.steps = 0"),
         ("sweep: {model.heads: [1, 2], model.width: [16, 9]}", "model.heads = 2, model.width = 9"),
         ("sweep: {training.steps: [20, 2e1]}", "20 is given twice"),
-        ("sweep: {held_out: [all, [2, 1, 0]]}", "the same models"),
+        ("sweep: {held_out: {a: [0, 2], b: [2, 0]}}", "[[0], [2]] is given twice"),
+        ("sweep: {held_out: [[]]}", "list it as [[[]]]"),
+        ("sweep: {seed: [1, 2]}", "every cell has all of `seeds`"),
+        ("sweep: {process.contexts: {p: 0.8, prior: [0.6, 0.7]}}", "list whole contexts"),
         ("sweep: {process.contexts: [0.7, [[0.7, 0.7]]]}", "[0.7] is given twice"),
         ("sweep: {training.steps: [1], training: {steps: [2]}}", "training.steps is given twice"),
         ("sweep: {training.steps: {'=1+1': 5}}", "up to 40 letters"),
@@ -146,8 +150,8 @@ class TestWorkflow:
         xr.testing.assert_allclose(cell.sel(model=alone["model"]), alone, rtol=1e-4)
         assert cell["kl_supervised"].sel(model=["cnone_seed1", "cnone_seed2"]).isnull().all()
         with open(smoke.results / "tables" / "sweep.csv") as file:
-            rows = {tuple(row[:4]): row[4] for row in csv.reader(file)}
-        in_table = rows["3", "first context", "kl_parent_mean", "held-out"]
+            rows = {tuple(row[:6]): row[6] for row in csv.reader(file)}
+        in_table = rows["3", "first context", folder.name, "selected", "kl_parent_mean", "held-out"]
         expected = alone["kl_parent"].sel(role="held-out").values.mean()
         assert float(in_table) == pytest.approx(expected, rel=1e-4)
 
@@ -163,8 +167,13 @@ class TestWorkflow:
             assert "this study is a sweep" in output and "Traceback" not in output
         assert len(smoke.models()) == 8
 
+    def test_a_single_value_for_a_swept_key_is_not_ignored_unseen(self, smoke):
+        output = smoke.run("--config", "process={children: 4}", fails=True)
+        assert "process.children is swept" in output and not jobs(output)
+
     def test_three_children_answer_every_question(self, smoke):
         study = yaml.safe_load(SMOKE) | {
+            "held_out": [0],
             "study": "three",
             "process": {"children": 3},
             "sweep": None,
@@ -180,6 +189,7 @@ class TestWorkflow:
     @pytest.mark.filterwarnings("error")
     def test_a_large_sweep_is_drawn_as_maps(self, smoke, tmp_path):
         cell = smoke.numbers.isel({"process.children": 0, "held_out": 0}, drop=True)
+        cell = cell.drop_vars("recipe")
         config = resolve(
             "sweep: {model.layers: [1, 2, 3], training.steps: [5, 6], model.heads: [1, 2, 4]}"
         )
@@ -187,8 +197,8 @@ class TestWorkflow:
         assert maps.suit(numbers) and not maps.suit(smoke.numbers)
         drawn = figure.draw(numbers)
         style.save(drawn, [tmp_path / "maps.png"])
-        unit = float(cell["query_weight_mean"].sel(role="supervised", bound="value"))
-        # The second column is the second number of heads; rows are steps, and columns layers.
+        unit = float(cell["F_sigma_mean"].sel(role="supervised", bound="value"))
+        # The third row's second map is of two heads; its rows are steps, and its columns layers.
         np.testing.assert_allclose(
-            drawn.axes[1].images[0].get_array() / unit, [[2, 8, 14], [5, 11, 17]]
+            drawn.axes[7].images[0].get_array() / unit, [[2, 8, 14], [5, 11, 17]]
         )

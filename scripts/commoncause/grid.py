@@ -1,6 +1,5 @@
 """A sweep's numbers: a dataset per cell, joined along a dimension per swept key."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -19,8 +18,9 @@ HEADLINES = {
     "held-out KL": ("kl_parent_median", "held-out"),
     "log-odds over Bayes's, supervised": ("log_odds_share_mean", "supervised"),
     "the same, held out": ("log_odds_share_mean", "held-out"),
-    "query weight": ("query_weight_mean", "supervised"),
-    "LayerNorm's gain": ("F_sigma_mean", "supervised"),
+    "query weight": ("query_weight_pooled_mean", ""),
+    "antecedent weight": ("antecedent_weight_pooled_mean", ""),
+    "LayerNorm's gain, supervised": ("F_sigma_mean", "supervised"),
 }
 
 
@@ -31,7 +31,10 @@ def join(parts: Sequence[xr.Dataset], sweep: Mapping[str, Mapping[str, Any]]) ->
         plain = all(isinstance(x, int | float) and spelt(x) == name for name, x in values.items())
         index = xr.DataArray(list(values.values() if plain else values), dims=key)
         groups = (parts[start:][: len(values)] for start in range(0, len(parts), len(values)))
-        parts = [xr.concat(x, index, data_vars="all", join="outer") for x in groups]
+        parts = [
+            xr.concat(x, index, data_vars="all", coords="minimal", compat="override", join="outer")
+            for x in groups
+        ]
     (joined,) = parts
     if "model" in joined.dims:
         seeds = [parse_run_name(name)[1] for name in joined["model"].values]
@@ -48,7 +51,8 @@ def short(key: str) -> str:
 
 
 def label(value: Any) -> str:
-    return textwrap.shorten(spelt(np.asarray(value).item()), 40, placeholder=" …")
+    text = spelt(np.asarray(value).item())
+    return text if len(text) <= 40 else f"{text[:24]}… ({text.count(',') + 1} numbers)"
 
 
 def cells(numbers: xr.Dataset, over: Sequence[str] | None = None) -> list[tuple[str, xr.Dataset]]:
@@ -66,6 +70,7 @@ def table(numbers: xr.Dataset) -> pd.DataFrame:
     """A row for each estimate in each cell."""
     rows = [
         {key: cell[key].item() for key in keys(numbers)}
+        | {"recipe": cell["recipe"].item(), "checkpoint": numbers.attrs["checkpoint"]}
         | {"measure": name, "role": role}
         | bounds.to_series().to_dict()
         for _, cell in cells(numbers)

@@ -92,7 +92,7 @@ def _check(node: yaml.Node | None, path: str | Path, key: str, visited: set[int]
             place = f"{path}, line {name.start_mark.line + 1}"
             if child in seen:
                 raise UserError(f"{place}: {child} is given twice; keep one")
-            if name.tag.endswith(":int"):  # {rate: 0,5} has the key 5
+            if name.tag.endswith(":int") and value.value == "":  # {rate: 0,5} has the key 5
                 raise UserError(f"{place}: {key} has ',{name.value}'; write a decimal point")
             seen.add(child)
             _check(value, path, child, visited)

@@ -42,6 +42,8 @@ def resolve(raw: Mapping[str, Any], validate: Callable[[Mapping[str, Any]], Conf
         try:
             grid[index] = validate(_with(raw, chosen))
         except UserError as error:
+            if not grid and not any(key in str(error) for key in axes):  # not the sweep's fault
+                raise
             where = ", ".join(f"{key} = {spelt(value)}" for key, value in chosen.items())
             raise UserError(f"{error} (in the sweep's cell {where})") from None
     if sum(len(cell.seeds) * len(cell.held_out_sets) for cell in grid.values()) > MAX_MODELS:
@@ -53,7 +55,7 @@ def resolve(raw: Mapping[str, Any], validate: Callable[[Mapping[str, Any]], Conf
     if other := set(first.questions) - {"paper", "mechanism"}:
         raise UserError(f"questions: a sweep answers mechanism, not {other.pop()}; remove one")
     sweep = {
-        key: _labelled(key, values, {i[axis]: x for i, x in grid.items() if sum(i) == i[axis]})
+        key: _labelled(key, values, {index[axis]: cell for index, cell in grid.items()})
         for axis, (key, values) in enumerate(axes.items())
     }
     return first.model_copy(update={"sweep": sweep, "questions": ("mechanism",)})
@@ -77,9 +79,21 @@ def recipes(config: Config) -> dict[str, Config]:
     return found
 
 
+def overridden(config: Config, overlay: Mapping[str, Any]) -> list[str]:
+    """The swept keys to which the overlay gives a single value, to no effect."""
+    given = {*overlay} | {f"{x}.{y}" for x in Recipe.model_fields for y in overlay.get(x, ())}
+    return [key for key in config.sweep if key in given]
+
+
 def _axes(given: Any, key: str) -> Iterator[tuple[str, Values]]:
     """Keys may be dotted or nested. Values come as a list, or as a mapping that names them."""
     if key in KEYS:
+        if given in (None, "null", "None"):  # an overlay takes the key out of the sweep
+            return
+        if key == "held_out" and isinstance(given, list) and [] in given:
+            raise UserError("sweep.held_out: [[]] holds nothing out, so list it as [[[]]]")
+        if key == "process.contexts" and isinstance(given, Mapping) and {"p", "prior"} & {*given}:
+            raise UserError(f"sweep.{key}: list whole contexts, such as [[{{p: 0.8, prior: 0.6}}]]")
         if not isinstance(given, Mapping | list | tuple) or not given:
             raise UserError(f"sweep.{key} = {given!r}: give a list of values in [ ]")
         named = isinstance(given, Mapping)
@@ -87,6 +101,8 @@ def _axes(given: Any, key: str) -> Iterator[tuple[str, Values]]:
     elif isinstance(given, Mapping) and (not key or key in Recipe.model_fields):
         for name, inner in given.items():
             yield from _axes(inner, f"{key}.{name}".lstrip("."))
+    elif key in ("seed", "seeds"):
+        raise UserError(f"sweep.{key}: every cell has all of `seeds`; list them there")
     elif key:
         by_name = {each.split(".")[-1]: each for each in KEYS}
         close = difflib.get_close_matches(key.split(".")[-1], by_name, n=1, cutoff=0.85)
@@ -110,15 +126,10 @@ def _with(settings: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, A
 
 
 def _labelled(key: str, values: Values, cell_of: Mapping[int, Config]) -> dict[str, Any]:
-    """The values as the schema read them, so that 0.05 and "5e-2" are one value.
-
-    `cell_of` has a cell for each value; the cells differ in this key alone.
-    """
+    """The values as the schema read them, so that 0.05 and "5e-2" are one value."""
     labelled: dict[str, Any] = {}
-    seen: dict[str, str] = {}
     for index, (name, _) in enumerate(values):
-        cell = cell_of[index]
-        value: Any = cell.model_dump(mode="json")
+        value: Any = cell_of[index].model_dump(mode="json")
         for part in key.split("."):
             value = value[part]
         if key == "held_out":
@@ -127,13 +138,7 @@ def _labelled(key: str, values: Values, cell_of: Mapping[int, Config]) -> dict[s
             raise UserError(
                 f"sweep.{key}: name {name!r} with up to 40 letters, digits, spaces and . , + / = -"
             )
-        label, models = name or spelt(value), f"{recipe_hash(cell)} {cell.held_out_sets}"
-        if models in seen or label in labelled:
-            twin = seen.get(models, label)
-            raise UserError(
-                f"sweep.{key}: {label} is given twice"
-                + (f" ({twin} names the same models)" if twin != label else "")
-                + "; list each value once"
-            )
-        labelled[label], seen[models] = value, label
+        if spelt(value) in map(spelt, labelled.values()):
+            raise UserError(f"sweep.{key}: {spelt(value)} is given twice; list each value once")
+        labelled[name or spelt(value)] = value
     return labelled

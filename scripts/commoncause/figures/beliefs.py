@@ -15,7 +15,7 @@ LINES = {"supervised": "-", "held-out": "--"}
 # Each panel's variable, title and label.
 PANELS = (
     ("belief", "Belief at the node", "unit beliefs"),
-    ("G", "The LayerNorm's gain", "σ after one child over σ"),
+    ("G", "The LayerNorm's shrinkage", "$G$: σ after one child over σ"),
     ("log_odds", "Read-out", r"parent's log-odds / $\lambda$"),
     ("probe_error", "Linear probe", r"posterior's unexplained variance"),
     ("kl_supervised", "Supervised error", "median KL (nats)"),
@@ -68,7 +68,8 @@ def draw(numbers: xr.Dataset) -> Figure:
 
 def caption(numbers: xr.Dataset) -> str:
     text = (
-        "A colour per cell; with up to four, bands are 95% intervals. (a) An average keeps the "
+        "A colour per cell, named if they are few; with up to four, bands are 95% intervals. "
+        "(a) An average keeps the "
         "belief at 1, and a sum counts. (b, c) What the final LayerNorm adds, and what is read "
         "out. (d) An affine map per context from the residual stream to the exact P(X = +), after "
         "children alone, scored on sequences that it was not fitted to. (e, f) Fresh iid "

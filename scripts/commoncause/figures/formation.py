@@ -23,7 +23,7 @@ def draw(numbers: xr.Dataset) -> Figure:
     weights.set_ylabel("term over single-token norm")
     weights.legend(loc="lower right")
 
-    style.title(gain, "b", "The LayerNorm's gain")
+    style.title(gain, "b", "The LayerNorm's shrinkage")
     style.title(odds, "c", "Read-out: one child (dotted), and all")
     for role, look in ROLE.items():
         marks.band(gain, x, numbers["G_median"].sel(role=role), **look, ms=3)
@@ -42,13 +42,15 @@ def draw(numbers: xr.Dataset) -> Figure:
 
 
 def _held_out(ax: Axes, numbers: xr.Dataset) -> list[Line2D]:
-    style.title(ax, "d", "Held-out error, since the snapshot before")
+    style.title(ax, "d", "Held-out error")
     if numbers["kl"].isnull().all():
         marks.not_estimated(ax, "nothing is held out")
         return []
     x, look = range(numbers.sizes["step"]), ROLE["held-out"]
     ax.plot(x, numbers["kl"].transpose("step", "model"), c=look["color"], lw=0.4, alpha=0.3)
     marks.band(ax, x, numbers["kl_median"], **look, ms=3)
+    marks.band(ax, x, numbers["kl_only_median"], color=INK, label="told that the parent is next")
+    ax.legend(loc="lower left")
     lines = marks.predictor_lines(ax, numbers["kl_baseline"])
     ax.set_ylabel("median KL (nats)")
     style.log_axis(ax.yaxis)
@@ -60,16 +62,17 @@ def caption(numbers: xr.Dataset) -> str:
     shown = numbers.sel(step=sorted({*steps[1:4], steps[-1]}))
     shown = shown.assign_coords(step=[f"step {step:,}" for step in shown["step"].values])
     odds = shown["log_odds_median"].isel(agreeing=-1).sel(role="held-out")
+    beats = shown["beats_only"].sel(predictor="averaged evidence")
     return (
         "Medians over models, with 95% intervals; a thin line per model. No score chose these "
         "weights. (a) The share of models whose attention averages, with both weights between 0.25 "
         f"and 0.75, is {wording.each(shown['averages'], 'step')}. (b) In supervised contexts G is "
         f"{wording.each(shown['G_median'].sel(role='supervised'), 'step')}. (c) After all the "
-        f"children agree, the held-out log-odds over λ are {wording.each(odds, 'step')}. (d) Each "
-        "model's median over the validations since the snapshot before is "
-        f"{wording.each(shown['kl_median'], 'step')}. A model's KL at the end, over its KL at step "
-        f"{wording.number(numbers['early_step'])}, is "
-        f"{wording.estimate(numbers['late_over_early'])}. The share of validations at which a "
-        "model does worse than using no evidence is "
-        f"{wording.each(shown['worse_than_none'], 'step')}."
+        f"children agree, the held-out log-odds over λ are {wording.each(odds, 'step')}. (d) "
+        "Orange is each model's median over the validations since the snapshot before: "
+        f"{wording.each(shown['kl_median'], 'step')}. A model's value for the last stretch, over "
+        f"that for steps 300 to 1,000, is {wording.estimate(numbers['late_over_early'])}. Black is "
+        "the snapshot itself, renormalised on the parent's tokens, which is what the predictors' "
+        f"lines compare with: {wording.each(shown['kl_only_median'], 'step')}. So scored, the "
+        f"share of models that beat averaged evidence is {wording.each(beats, 'step')}."
     )

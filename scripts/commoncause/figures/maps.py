@@ -14,8 +14,9 @@ from commoncause.figures import style
 
 # Each row's estimate, role and title.
 ROWS = (
-    ("query_weight_mean", "supervised", "query weight\n0.5: average, 1: sum"),
-    ("F_sigma_mean", "supervised", "LayerNorm's gain, $F_\\sigma$"),
+    ("averages_mean", "", "share of models\nthat average"),
+    ("sums_mean", "", "share of models\nthat sum"),
+    ("F_sigma_mean", "supervised", "LayerNorm's gain $F_\\sigma$,\nsupervised"),
     ("kl_supervised_median", "", "supervised KL (nats)"),
     ("kl_parent_median", "held-out", "held-out KL (nats)"),
 )
@@ -39,7 +40,8 @@ def draw(numbers: xr.Dataset) -> Figure:
     figure = style.new_figure(0.6 + len(shown) * max(1.35, 0.25 * numbers.sizes[y]))
     axes = figure.subplots(len(shown), len(columns), sharex=True, sharey=True, squeeze=False)
     for row, (title, values) in zip(axes, shown.items(), strict=True):
-        norm = (LogNorm if "KL" in title else Normalize)(float(values.min()), float(values.max()))
+        ends = (0, 1) if "share" in title else (float(values.min()), float(values.max()))
+        norm = (LogNorm if "KL" in title else Normalize)(*ends)
         for ax, (_, column) in zip(row, columns, strict=True):
             image = _map(ax, column[title].transpose(y, x), norm)
         figure.colorbar(image, ax=row, label=title, aspect=10, pad=0.02)
@@ -55,7 +57,7 @@ def _map(ax: Axes, values: xr.DataArray, norm: Normalize) -> AxesImage:
     for (row, column), value in np.ndenumerate(values.values):
         if np.isfinite(value):
             colour = "black" if norm(value) > 0.55 else "white"
-            text = f"{value:#.{3 if value >= 1 else 2}g}"
+            text = f"{value:.{3 if value >= 1 else 2}g}"
             ax.text(column, row, text, ha="center", va="center", color=colour, size=6.5)
     for set_ticks, key in zip((ax.set_yticks, ax.set_xticks), values.dims, strict=True):
         set_ticks(range(values.sizes[key]), [grid.label(each) for each in values[key].values])

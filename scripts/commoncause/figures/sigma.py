@@ -33,7 +33,8 @@ def draw(numbers: xr.Dataset) -> Figure:
 def caption(numbers: xr.Dataset) -> str:
     odds, borrowed = numbers["log_odds_mean"], ["supervised", "supervised ratio"]
     clamped = wording.by_role(odds, clamp="one child's")
-    kl = numbers["kl_mean"].sel(role="held-out", clamp=["none", *borrowed])
+    kl = wording.estimate(numbers["kl_mean"], role="held-out", clamp="none")
+    change = wording.each(numbers["kl_change"].sel(clamp=borrowed), "clamp")
     sigma = numbers["sigma_mean"].sel(role="supervised").drop_sel(case="Y")
     return (
         "A dot per model and context. (a) The log-odds over λ are "
@@ -41,7 +42,8 @@ def caption(numbers: xr.Dataset) -> str:
         f"{clamped}. “Supervised” borrows σ from the other supervised contexts; “supervised ratio” "
         "borrows only its ratio to the one-child value. The share of the held-out gap to Bayes "
         f"that this closes is {wording.each(numbers['gap_closed'].sel(clamp=borrowed), 'clamp')}. "
-        f"(b) The mean held-out KL is {wording.each(kl, 'clamp')}. (c) In supervised contexts, σ "
+        f"(b) The mean held-out KL is {kl}, and borrowing changes it by {change}. "
+        "(c) In supervised contexts, σ "
         f"over its one-child value is {wording.each(sigma, 'case')}. Children that differ, less "
         f"children that agree, give {wording.by_role(numbers['differ_less_agree'])}."
     )

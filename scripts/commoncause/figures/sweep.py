@@ -1,8 +1,5 @@
 """A sweep at a glance: a row per cell, or maps where the cells are many."""
 
-import math
-
-import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,10 +11,11 @@ from commoncause.figures.style import GUIDE, INK, ROLE
 # Each column's estimate, its title, and the values to mark.
 COLUMNS = {
     "kl_parent_median": ("KL after all\nthe children", ()),
-    "log_odds_share_mean": ("Log-odds over\nBayes's: all agree", (1,)),
+    "log_odds_share_mean": ("Log-odds\nover Bayes's:\nall agree", (1,)),
     "conflict_share_mean": ("The same:\nsome differ", (1,)),
     "prior_share_mean": ("The same:\nthe prior", (1,)),
     "query_weight_mean": ("Query\nweight", (0.5, 1)),
+    "antecedent_weight_mean": ("Antecedent\nweight", (0.5, 1)),
     "F_sigma_mean": ("LayerNorm's\ngain, $F_\\sigma$", (1,)),
 }
 
@@ -56,18 +54,15 @@ def _row(ax: Axes, y: int, values: xr.DataArray, bounds: xr.DataArray) -> None:
 
 
 def caption(numbers: xr.Dataset) -> str:
-    count = math.prod(numbers.sizes[key] for key in grid.keys(numbers))
-    averages, sums = (numbers[name].values for name in ("averages", "sums"))
-    models = np.isfinite(averages).sum()
-    marks_used = (
+    averages, sums = (numbers[name] for name in ("averages", "sums"))
+    layout = (
         "A square per cell, with its mean (KL: median) over the models."
         if maps.suit(numbers)
         else "A row per cell, and a dot per model."
     )
     return (
-        f"{marks_used} A query weight of 0.5 is an average, and 1 a sum. F_σ is the part of the "
-        f"gain from one child to all that the final LayerNorm makes. Of the {models} models"
-        f"{f' in {count} cells' if count > 1 else ''}, {np.nansum(averages):.0f} average their "
-        f"tokens, with both weights between 0.25 and 0.75, and {np.nansum(sums):.0f} sum them, "
-        "with both above that."
+        f"{layout} Attention averages its tokens where both weights lie between 0.25 and 0.75, "
+        "and sums them where both are larger. F_σ is the part of the gain from one child to all "
+        f"that the final LayerNorm makes. Over the cells' {int(sums.count())} models, "
+        f"{int(averages.sum())} average and {int(sums.sum())} sum."
     )

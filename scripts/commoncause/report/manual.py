@@ -39,10 +39,12 @@ def image_of(numbers: Path) -> Path:
 def figure(study: str, name: str) -> str:
     numbers = storage.read(path := FINDINGS / study / f"{name}.nc")
     seeds = wording.counted(len(storage.stored_config(numbers)["seeds"]), "seed")
+    of_all = name in ("selection", "formation")  # these compare checkpoints
+    at = "" if of_all else f", at the `{numbers.attrs['checkpoint']}` checkpoint"
     caption = import_module(f"commoncause.figures.{name}").caption(numbers)
     parts = [
         f"![{FIGURES[name].title}](images/{image_of(path).name})",
-        _wrapped(f"*From {seeds}.* {caption}"),
+        _wrapped(f"*From {seeds}{at}.* {caption}"),
     ]
     return "\n\n".join([*parts, _table(grid.readable(numbers))] if name == "sweep" else parts)
 

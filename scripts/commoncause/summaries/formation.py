@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from commoncause.statistics import by_role, interval
-from commoncause.study import Study, attention_form, held_out, supervised
+from commoncause.study import Study, attention_form, held_out
 
-EARLY = 1000  # the snapshot that the end of the run is compared with
+EARLY = 1000  # the snapshot whose stretch the end of the run is compared with
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -17,7 +17,7 @@ def summarise(study: Study) -> xr.Dataset:
     found = found.rename(checkpoint="step").assign_coords(
         step=[*steps, study.config.training.steps]
     )
-    weight = supervised(found["weight"]).mean("context")
+    weight = found["weight"].mean("context")
     G, odds = (by_role(found[x]).mean("context") for x in ("G", "log_odds"))
     baseline = held_out(found["kl_baseline"].isel(step=0, drop=True)).mean("context")
 
@@ -25,13 +25,13 @@ def summarise(study: Study) -> xr.Dataset:
     # stretch that ends at each snapshot.
     curve, ends = study["training"]["kl_held_out"], found["step"].values
     stretch = xr.DataArray(np.searchsorted(ends, curve["step"]), dims="step")
-    stretches = [curve.where(stretch == index) for index in range(len(ends))]
-    none = baseline.sel(predictor="no evidence", drop=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # nothing held out, or not validated
-        kl = xr.concat([x.median("step") for x in stretches], found["step"])
-        worse = [(x > none).where(x.notnull()).mean("step") for x in stretches]
-    early = kl.sel(step=EARLY, method="ffill")
+        medians = [curve.where(stretch == index).median("step") for index in range(len(ends))]
+    kl = xr.concat(medians, found["step"])
+    early = kl.reindex(step=[EARLY]).isel(step=0, drop=True).where(ends[-1] > EARLY)
+    # The predictors know that the parent is next, so only this KL is comparable with theirs.
+    told = held_out(found["kl_parent_only"]).mean("context")
     return xr.Dataset(
         {
             "weight": weight,
@@ -42,8 +42,8 @@ def summarise(study: Study) -> xr.Dataset:
             "kl": kl,
             "kl_median": interval(boot.median(kl)),
             "kl_baseline": baseline.mean("model"),
-            "worse_than_none": interval(boot.mean(xr.concat(worse, found["step"]))),
-            "early_step": int(early["step"]),
-            "late_over_early": interval(boot.median(kl.isel(step=-1, drop=True) / early.values)),
+            "late_over_early": interval(boot.median(kl.isel(step=-1, drop=True) / early)),
+            "kl_only_median": interval(boot.median(told)),
+            "beats_only": interval(boot.mean((told < baseline).where(told.notnull()))),
         }
     )

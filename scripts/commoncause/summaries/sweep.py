@@ -2,6 +2,7 @@
 
 import xarray as xr
 
+from commoncause.config.recipe import recipe_hash
 from commoncause.statistics import by_role, interval
 from commoncause.study import Study, attention_form
 
@@ -18,11 +19,13 @@ def summarise(study: Study) -> xr.Dataset:
         "antecedent_weight": found["weight"].sel(term="antecedent", drop=True),
     }
     models = {name: by_role(x).mean("context") for name, x in cells.items()}
-    models |= attention_form(found["weight"].mean("context"))
+    weight = found["weight"].mean("context")
+    models |= attention_form(weight)
+    models |= {f"{x}_weight_pooled": weight.sel(term=x, drop=True) for x in weight["term"].values}
     models["kl_supervised"] = found["kl_supervised"].mean("context")
     return xr.Dataset(
         models
         | {f"{name}_mean": interval(boot.mean(x)) for name, x in models.items()}
         | {f"{x}_median": interval(boot.median(models[x])) for x in ("kl_supervised", "kl_parent")}
-        | {"sparse_layer": found["sparse_layer"]}
+        | {"sparse_layer": found["sparse_layer"], "recipe": recipe_hash(study.config)}
     )
