@@ -46,7 +46,44 @@ def figure(study: str, name: str) -> str:
         f"![{FIGURES[name].title}](images/{image_of(path).name})",
         _wrapped(f"*From {seeds}{at}.* {caption}"),
     ]
-    return "\n\n".join([*parts, _table(grid.readable(numbers))] if name == "sweep" else parts)
+    tables = {"sweep": grid.readable, "beliefs": _beliefs}
+    return "\n\n".join([*parts, _table(tables[name](numbers))] if name in tables else parts)
+
+
+def _beliefs(numbers: xr.Dataset) -> pd.DataFrame:
+    """At the ends of the figure's lines."""
+    rows = []
+    for name, cell in grid.cells(numbers):
+        for role in cell["role"].values:
+            here = cell.sel(role=role).dropna("agreeing", how="all", subset=["G"])
+            if here.sizes["agreeing"]:
+                kl = here["kl_supervised" if role == "supervised" else "kl_held_out"]
+                found = {
+                    "belief, all agree": here["belief"].isel(agreeing=-1),
+                    "G": here["G"].isel(agreeing=-1),
+                    "log-odds / λ": here["log_odds"].isel(agreeing=-1),
+                    "probe's error, last block": here["probe_error"].isel(depth=-1),
+                    "KL just past the training length": kl.sel(length=1.5),
+                }
+                texts = {title: wording.estimate(x) for title, x in found.items()}
+                rows.append({"cell": name, "role": role} | texts)
+    return pd.DataFrame(rows)
+
+
+def selection() -> str:
+    numbers = storage.read(FINDINGS / "controls" / "selection.nc").sel(role="held-out")
+    titles = {
+        "kl_median": "held-out KL, median",
+        "kl_mean": "mean",
+        "kl_over_selected": "over the model's own `selected`, geometric mean",
+        "log_odds_mean": "two-child log-odds / λ",
+    }
+    rows = [
+        {"checkpoint": f"`{x}`"}
+        | {title: wording.estimate(numbers[name], checkpoint=x) for name, title in titles.items()}
+        for x in CHECKPOINTS
+    ]
+    return _table(pd.DataFrame(rows))
 
 
 def headline() -> str:
@@ -99,5 +136,5 @@ def _wrapped(text: str) -> str:
 
 
 PARTS: dict[str, Callable[..., str]] = {
-    part.__name__: part for part in (figure, headline, tallies, scorecards)
+    part.__name__: part for part in (figure, selection, headline, tallies, scorecards)
 }

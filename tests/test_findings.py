@@ -1,0 +1,99 @@
+"""The shipped numbers: of the right studies, shown in the manual, and found twice."""
+
+import re
+import shutil
+
+import pytest
+
+import second_opinion
+from commoncause import findings, storage
+from commoncause.config import reading
+from commoncause.config.recipe import recipe_hash, run_names
+from commoncause.errors import UserError
+from commoncause.report import manual
+from workflows import ROOT, Workflow, jobs
+
+STUDIES = sorted(path.name for path in manual.FINDINGS.iterdir())
+# About twice the largest gap that the two programs' different samples make.
+TOLERANCE = dict.fromkeys(["parameters", "selected_step", "sparse_layer_one"], 0) | {
+    "cross_term": 0.0015,
+    "sibling_coupling": 0.0005,
+    "partner_before": 0.07,  # sampled cells differ by the luck of their positions
+    "missing_variable": 0.02,  # the second program centres pairs on the single tokens' mean
+}
+
+
+def config_of(study):
+    return reading.load([ROOT / "config.yaml", ROOT / "studies" / f"{study}.yaml"])
+
+
+def scorecard(checkpoint):
+    return storage.read(manual.FINDINGS / "pretrained" / f"scorecard_{checkpoint}.nc")
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_the_numbers_are_those_of_the_studys_config(study):
+    paths = sorted((manual.FINDINGS / study).iterdir())
+    assert [path.name for path in paths] == sorted(findings.kept(config_of(study)))
+    for path in paths:
+        findings.check(config_of(study), path, storage.read(path))
+
+
+def test_the_studies_of_the_shipped_models_use_every_complete_seed():
+    paper = config_of("paper")
+    shipped = {path.stem for path in (ROOT / "pretrained").glob("*.nc")}
+    complete = tuple(s for s in paper.seeds if {f"c{c}_seed{s}" for c in range(3)} <= shipped)
+    for config in map(config_of, ["pretrained", "controls", "formation"]):
+        assert (recipe_hash(config), config.seeds) == (recipe_hash(paper), complete)
+
+
+def test_numbers_of_a_trial_run_are_not_shipped(tmp_path):
+    config = config_of("controls")
+    for name, source in findings.kept(config).items():
+        shutil.copy(manual.FINDINGS / "controls" / name, tmp_path / source)
+    with pytest.raises(UserError, match="made with another `seeds`"):
+        findings.ship(config.model_copy(update={"seeds": (42,)}), tmp_path, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    findings.ship(config, tmp_path, tmp_path / "out")
+    assert len(list((tmp_path / "out").iterdir())) == 3
+
+
+@pytest.mark.parametrize("page", manual.PAGES, ids=lambda path: path.name)
+def test_the_manual_shows_them(page):
+    text = page.read_text(encoding="utf-8")
+    assert manual.refreshed(text) == text, "run scripts/document.py"
+    assert len(manual.MARKED.findall(text)) == text.count("<!-- end -->") > 0
+    for image in re.findall(r"!\[.*?\]\((.*?)\)", text):
+        assert (page.parent / image).is_file()
+
+
+def test_the_claims_that_differ_are_those_discussed():
+    text = (ROOT / "docs" / "replication.md").read_text(encoding="utf-8")
+    section = text.split("## What differs")[1].split("\n## ")[0]
+    discussed = re.findall(
+        r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
+    )
+    card = scorecard("selected")
+    assert sorted(discussed) == sorted(card["claim"].values[card["verdict"] == "differs"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("checkpoint", ["selected", "blind", "last"])
+def test_a_second_program_finds_the_same_scorecard(checkpoint):
+    paths = [ROOT / "pretrained" / f"{run}.nc" for run in run_names(config_of("pretrained"))]
+    theirs, ours = second_opinion.scorecard(paths, checkpoint), scorecard(checkpoint).to_dataframe()
+    assert theirs.keys() == set(ours.index)
+    for claim, row in ours.iterrows():
+        # A row that one wild model drives is noisy in both programs, and has a wide interval.
+        noise = max(0.01 + 0.04 * abs(row["value"]), (row["high"] - row["low"]) / 8)
+        assert theirs[claim] == pytest.approx(row["value"], abs=TOLERANCE.get(claim, noise)), claim
+
+
+@pytest.mark.slow
+def test_the_figures_redraw_with_no_model(tmp_path):
+    workflow = Workflow.copy(tmp_path, "study: quick")
+    shutil.copytree(manual.FINDINGS, workflow.source / "findings")
+    assert jobs(workflow.run("findings")).keys() == {"redraw", "findings"}
+    for path in manual.FINDINGS.glob("*/*.nc"):
+        drawn = workflow.folder / "results" / "findings" / path.parent.name / f"{path.stem}.pdf"
+        assert path.stem.startswith("scorecard") or drawn.read_bytes().startswith(b"%PDF")
