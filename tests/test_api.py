@@ -114,7 +114,7 @@ def test_errors_name_the_cause(reference_model):
         "no setting 'sequences'": lambda: cc.analyse("gain", model, sequences=20),
         "use analyse_runs": lambda: cc.analyse("gain", run),
         "for a single model use analyse": lambda: cc.summarise("fig05", model),
-        "choose from curves, fig01": lambda: cc.summarise("fig5", run),
+        "curves, fig01, fig02": lambda: cc.summarise("fig5", run),
         "given twice": lambda: cc.summarise("fig05", [run, run]),
         "different recipes": lambda: cc.summarise("fig05", [run, other]),
         "fig03 is not defined": lambda: cc.summarise("fig03", wide),

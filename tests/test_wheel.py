@@ -23,6 +23,7 @@ from commoncause.layout import ROOT
 from optional import need_module
 from pages import LEAST, blocks
 
+DRAWN = {name: entry for name, entry in FIGURES.items() if entry.question == "paper"}
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("wheel")]
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
@@ -137,7 +138,7 @@ def test_the_report_works_alone_offline_and_on_a_phone(study, tmp_path, page):
     model = cc.load_model(next(study.glob("results/models/*/*.nc")))
     assert logit == pytest.approx(model([3])[0, -1, 1].item(), abs=1e-4)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.evaluate("[...document.images].filter(x => x.naturalWidth).length") == len(FIGURES)
+    assert page.evaluate("[...document.images].filter(x => x.naturalWidth).length") == len(DRAWN)
     links = page.evaluate("[...document.links].map(x => x.getAttribute('href'))")
     targets = page.evaluate("[...document.querySelectorAll('[id]')].map(x => '#' + x.id)")
     assert not [x for x in links if x not in targets and not (folder / x).is_file()]
@@ -147,10 +148,10 @@ def test_snakemakes_own_report_has_captions_and_categories(user, study, tmp_path
     config = ["--configfile", "smoke", "least.json"]
     user.run(study, "commoncause", "run", "--report", tmp_path / "run.html", *config)
     assert "Accumulation gain, at the" in (tmp_path / "run.html").read_text(encoding="utf-8")
-    for section in {entry.section for entry in FIGURES.values()}:
+    for section in {entry.section for entry in DRAWN.values()}:
         page.goto((tmp_path / "run.html").as_uri())
         page.get_by_text(section, exact=True).click()
-        for name, entry in FIGURES.items():
+        for name, entry in DRAWN.items():
             if entry.section == section:
                 page.get_by_text(f"{name}: {entry.title}").wait_for()
 
