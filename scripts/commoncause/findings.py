@@ -5,7 +5,7 @@ from pathlib import Path
 import xarray as xr
 
 from commoncause import storage
-from commoncause.catalogue import asked
+from commoncause.catalogue import FIGURES, asked
 from commoncause.config.schema import Config, Recipe
 from commoncause.errors import UserError
 from commoncause.files import atomic
@@ -19,7 +19,7 @@ def kept(config: Config) -> dict[str, str]:
     figures = asked(config)
     files = {}
     if "paper" in config.questions:  # the overview stands for the paper's figures
-        figures = ["fig01", *asked(config.model_copy(update={"questions": config.questions[1:]}))]
+        figures = ["fig01", *(name for name in figures if FIGURES[name].question != "paper")]
         files = {f"scorecard_{x}.nc": f"scorecard_{x}.nc" for x in CHECKPOINTS}
     return files | {f"{name}.nc": f"{name}_{config.checkpoint}.nc" for name in figures}
 

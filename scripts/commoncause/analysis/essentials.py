@@ -15,7 +15,7 @@ from commoncause.analysis.prefixes import (
     concordant,
     signs,
 )
-from commoncause.analysis.sparsity import sparse_layer
+from commoncause.analysis.sparsity import node_hook, sparse_layer
 from commoncause.model.transformer import Transformer
 from commoncause.process.baselines import PREDICTORS, baseline_kl
 from commoncause.process.nets import PARENT, Array
@@ -23,7 +23,7 @@ from commoncause.process.nets import PARENT, Array
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     layer = sparse_layer(model, probe)
-    measured = by_context(model, probe, lambda x: _measure(x, f"blocks.{layer}.hook_resid_mid"))
+    measured = by_context(model, probe, lambda x: _measure(x, node_hook(layer)))
     kl = divergences(model, probe, np.zeros(probe.shape[1], int), 1).isel(bin=0)
     baselines = xr.DataArray(
         baseline_kl(model.process), {"predictor": list(PREDICTORS)}, ("context", "predictor")

@@ -5,6 +5,7 @@ kept. Any prefix then costs only its own tokens, and prefixes are compared like 
 is empty, and none differs from another by the luck of its positions.
 """
 
+import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from torch import Tensor
 from commoncause.model.transformer import Transformer
 from commoncause.process.masks import hidden_keys
 from commoncause.process.nets import PARENT, Array
+from commoncause.process.streams import Purpose, Stream
 
 LOGITS = "logits"  # read like a hook
 SIGMA = "ln_final.hook_scale"
@@ -164,3 +166,13 @@ def by_context(
 
 def weights(model: Transformer, key: str) -> Array:
     return model.get_parameter(key).detach().numpy().astype(np.float64)
+
+
+def model_random(model: Transformer) -> np.random.Generator:
+    """Keyed by the weights, so that every model has random numbers of its own."""
+    return np.random.default_rng(zlib.crc32(weights(model, "embed.W_E").tobytes()))
+
+
+def probe_stream(probe: Array, step: int = 0) -> Stream:
+    """For sequences that are drawn afresh, and change with the probe set."""
+    return Stream(Purpose.PROBE, zlib.crc32(probe.astype("<i2").tobytes()), step)

@@ -8,17 +8,13 @@ import xarray as xr
 from commoncause.analysis.design import Design, size, unit_belief
 from commoncause.analysis.histories import Histories
 from commoncause.analysis.prefixes import all_prefixes, frequencies
-from commoncause.analysis.sparsity import sparse_layer
+from commoncause.analysis.sparsity import node_hook, sparse_layer
 from commoncause.config.recipe import run_name
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Array
 from commoncause.training.record import Run
 
 PLANES = ["r1", "r2", "v", "p"]
-
-
-def node_hook(layer: int) -> str:
-    return f"blocks.{layer}.hook_resid_mid"
 
 
 def node_means(model: Transformer, probe: Array, context: int, node: str) -> tuple[Array, Array]:

@@ -1,17 +1,15 @@
 """What a sweep measures: the essentials, linear probes, and the error past the training length."""
 
-import zlib
-
 import numpy as np
 import xarray as xr
 
 from commoncause.analysis import essentials
 from commoncause.analysis.decoding import decode
 from commoncause.analysis.divergence import divergences
+from commoncause.analysis.histories import probe_stream
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Array
 from commoncause.process.sampler import Sampler
-from commoncause.process.streams import Purpose, Stream
 
 LENGTHS = np.arange(1, 9) / 2  # each bin's upper end, in training lengths
 
@@ -26,8 +24,7 @@ def by_length(model: Transformer, probe: Array) -> xr.Dataset:
     process, trained = model.process, model.process.config.triplets
     triplets = min(int(LENGTHS[-1] * trained), model.config.max_positions // process.period)
     count = max(1, probe.size // process.config.length)
-    stream = Stream(Purpose.PROBE, zlib.crc32(probe.astype("<i2").tobytes()))
-    tokens = Sampler(process).iid(stream, count, triplets)
+    tokens = Sampler(process).iid(probe_stream(probe), count, triplets)
     triplet = 1 + (1 + np.arange(tokens.shape[1])) // process.period  # of each position's target
     kl = divergences(model, tokens, np.searchsorted(LENGTHS * trained, triplet), len(LENGTHS))
     names = {name: f"{name}_by_length" for name in ("kl_supervised", "kl_parent")}

@@ -1,6 +1,5 @@
 """What does the functional attention make of two tokens? (Figs. 4, 7d, 9)"""
 
-import zlib
 from itertools import combinations
 
 import numpy as np
@@ -16,7 +15,7 @@ from commoncause.analysis.design import (
     size,
     unit_belief,
 )
-from commoncause.analysis.histories import Histories, by_context, weights
+from commoncause.analysis.histories import Histories, by_context, model_random
 from commoncause.analysis.prefixes import (
     all_prefixes,
     balanced,
@@ -26,17 +25,16 @@ from commoncause.analysis.prefixes import (
     index_of,
     signs,
 )
-from commoncause.analysis.sparsity import sparse_layer
+from commoncause.analysis.sparsity import node_hook, sparse_layer
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import PARENT, Array, Process
 
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     process, layer = model.process, sparse_layer(model, probe)
-    before, node = f"blocks.{layer}.hook_resid_pre", f"blocks.{layer}.hook_resid_mid"
+    before, node = f"blocks.{layer}.hook_resid_pre", node_hook(layer)
     pairs = all_prefixes(process, 2)
-    # Keyed by the weights, so that every model has random tables of its own.
-    random = np.random.default_rng(zlib.crc32(weights(model, "embed.W_E").tobytes()))
+    random = model_random(model)
 
     def measure(histories: Histories) -> xr.Dataset:
         context = histories.context

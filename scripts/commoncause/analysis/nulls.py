@@ -1,16 +1,14 @@
 """Would the paper's interventions have come out the same without the mechanism?"""
 
-import zlib
-
 import numpy as np
 import xarray as xr
 from scipy.special import logit
 
 from commoncause.analysis import steering
-from commoncause.analysis.histories import LOGITS, Histories, by_context, weights
+from commoncause.analysis.histories import LOGITS, Histories, by_context, model_random
 from commoncause.analysis.patching import contrasting_pairs, recovery
 from commoncause.analysis.prefixes import concordant, signs
-from commoncause.analysis.sparsity import sparse_layer
+from commoncause.analysis.sparsity import node_hook, sparse_layer
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import PARENT, Array, Process
 
@@ -21,8 +19,8 @@ HISTORIES = 50  # per context: each is continued in some thousands of ways
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     layer, process = sparse_layer(model, probe), model.process
-    node = f"blocks.{layer}.hook_resid_mid"
-    random = np.random.default_rng(zlib.crc32(weights(model, "embed.W_E").tobytes()))
+    node = node_hook(layer)
+    random = model_random(model)
 
     def measure(histories: Histories) -> xr.Dataset:
         context, unit = histories.context, steering.unit_of(histories, node)

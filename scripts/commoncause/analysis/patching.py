@@ -1,17 +1,15 @@
 """How much of the difference between two prefixes does one activation carry? (Fig. 8)"""
 
-import zlib
-
 import numpy as np
 import xarray as xr
 
-from commoncause.analysis.histories import LOGITS, Histories, by_context
+from commoncause.analysis.histories import LOGITS, Histories, by_context, probe_stream
 from commoncause.analysis.prefixes import all_prefixes
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Array, Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sampler import Sampler
-from commoncause.process.streams import Purpose, Stream
+from commoncause.process.streams import Stream
 
 SLOTS = (1, 2)
 DONORS = ("same history", "same context", "other context")
@@ -27,11 +25,9 @@ def recoveries(model: Transformer, probe: Array, sparse: int) -> xr.Dataset:
         "sparse": (outputs[sparse],),
         "diffuse": outputs[:sparse] + outputs[sparse + 1 :],
     }
-    # Donors are drawn afresh, and change with the probe set.
-    key = zlib.crc32(probe.astype("<i2").tobytes())
 
     def measure(base: Histories) -> xr.Dataset:
-        donors = _donors(base, Stream(Purpose.PROBE, key, 1 + base.context))
+        donors = _donors(base, probe_stream(probe, 1 + base.context))
         found = np.full((len(SLOTS), len(DONORS), len(patches)), np.nan)
         for row, slot in zip(found, SLOTS, strict=True):
             row[: len(donors)] = _patch(base, donors, slot, list(patches.values()))

@@ -39,3 +39,7 @@ def sparsity(model: Transformer, probe: Array) -> Array:
 def sparse_layer(model: Transformer, probe: Array) -> int:
     """Counted from 0, as hooks are. Datasets count layers from 1, as the paper does."""
     return int(sparsity(model, probe).argmax())
+
+
+def node_hook(layer: int) -> str:
+    return f"blocks.{layer}.hook_resid_mid"

@@ -13,7 +13,7 @@ from commoncause.analysis.prefixes import (
     concordant,
     signs,
 )
-from commoncause.analysis.sparsity import sparse_layer
+from commoncause.analysis.sparsity import node_hook, sparse_layer
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import PARENT, Array, Process
 
@@ -29,7 +29,7 @@ class Pushed(NamedTuple):
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     layer = sparse_layer(model, probe)
-    node = f"blocks.{layer}.hook_resid_mid"
+    node = node_hook(layer)
     steered = by_context(model, probe, lambda histories: _steer(histories, node))
     return steered.assign(sparse_layer=layer + 1)
 
