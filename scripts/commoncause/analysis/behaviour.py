@@ -1,16 +1,15 @@
 """Does the model predict as Bayes does, and respect the net's independences? (Fig. 2)"""
 
 import numpy as np
-import torch
 import xarray as xr
 from scipy.special import softmax
 
-from commoncause.analysis.histories import LOGITS, Histories, by_context, chunks
+from commoncause.analysis.divergence import scored
+from commoncause.analysis.histories import LOGITS, Histories, by_context
 from commoncause.analysis.prefixes import all_prefixes, frequencies, index_of
 from commoncause.model.transformer import Transformer
-from commoncause.process.masks import content_positions, held_out_positions
 from commoncause.process.nets import PARENT, Array, Process
-from commoncause.process.posterior import bayes_table, bayes_target, entropy, states
+from commoncause.process.posterior import bayes_target
 from commoncause.training.record import POSITIONS
 
 DISTANCES = ("exchange", "S_Y", "S_X", "error")
@@ -20,31 +19,15 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     return _divergences(model, probe).merge(by_context(model, probe, _distances))
 
 
-@torch.no_grad()
 def _divergences(model: Transformer, probe: Array) -> xr.Dataset:
-    """Means over the probe's own positions; a position belongs to its target's context."""
+    """Means over the probe's own positions."""
     process = model.process
-    table = bayes_table(process)
-    entropies = entropy(table)
-    counted = content_positions(process, probe.shape[1])
-    counted[: process.period - 1] = False  # their targets are the first triplet
     sums = np.zeros((4, process.contexts, len(POSITIONS)))
-    for rows in chunks(model, probe):
-        tokens = probe[rows]
-        log_q = model(tokens).double().log_softmax(-1).numpy()[:, counted]
-        state = states(process, tokens)[:, counted]
-        target, H = table[state], entropies[state]
-        scores = (
-            np.ones_like(H),
-            -H - (target * log_q).sum(-1),
-            -H + np.log(process.vocabulary),
-            (np.exp(log_q) * (target > 0)).sum(-1),
-        )
-        context = process.context_of[np.roll(tokens, -1, axis=1)[:, counted]]
-        held_out = held_out_positions(process, tokens, model.held_out)[:, counted]
-        for column, chosen in enumerate([np.ones_like(held_out), ~held_out, held_out]):
+    for x in scored(model, probe):
+        scores = (np.ones_like(x.H), x.kl, np.log(process.vocabulary) - x.H, np.exp(x.log_right))
+        for column, chosen in enumerate([np.ones_like(x.held_out), ~x.held_out, x.held_out]):
             for total, score in zip(sums, scores, strict=True):
-                total[:, column] += np.bincount(context[chosen], score[chosen], process.contexts)
+                total[:, column] += np.bincount(x.context[chosen], score[chosen], process.contexts)
     means = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
     names = ("kl", "kl_uniform", "right_variable")
     return xr.Dataset(

@@ -1,4 +1,7 @@
-"""KL(Bayes || model) by context, with the position after all the children kept apart."""
+"""KL(Bayes || model), position by position and by context."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,32 +16,55 @@ from commoncause.process.posterior import bayes_table, entropy, states
 NAMES = ("kl_supervised", "kl_parent", "kl_parent_only")
 
 
+class Scored(NamedTuple):
+    """Each is flat over the content positions after the first triplet."""
+
+    position: Array
+    context: Array  # a position belongs to its target's
+    parent: Array  # whether the target is a parent that follows all its children
+    held_out: Array
+    H: Array  # of the Bayes target
+    kl: Array
+    log_right: Array  # of the model's probability on the tokens that can come next
+
+
 @torch.no_grad()
+def scored(model: Transformer, tokens: Array) -> Iterator[Scored]:
+    """By chunks of the sequences."""
+    process = model.process
+    table = bayes_table(process)
+    entropies = entropy(table)
+    counted = content_positions(process, tokens.shape[1])
+    counted[: process.period - 1] = False  # their targets are the first triplet
+    for rows in chunks(model, tokens):
+        part = tokens[rows]
+        at = np.nonzero(np.broadcast_to(counted, part.shape))
+        log_q = model(part).double().log_softmax(-1).numpy()[at]
+        state = states(process, part)[at]
+        target, H = table[state], entropies[state]
+        yield Scored(
+            position=at[1],
+            context=process.context_of[np.roll(part, -1, axis=1)[at]],
+            parent=held_out_positions(process, part, tuple(range(process.contexts)))[at],
+            held_out=held_out_positions(process, part, model.held_out)[at],
+            H=H,
+            kl=-H - (target * log_q).sum(-1),
+            log_right=np.logaddexp.reduce(log_q, axis=-1, where=target > 0, initial=-np.inf),
+        )
+
+
 def divergences(model: Transformer, tokens: Array, bin_of: Array, bins: int) -> xr.Dataset:
-    """Means by `context` and by each position's `bin`. The first triplet is left out.
+    """Means by `context` and by each position's `bin`.
 
     `kl_parent` is where the parent follows all its children: the held-out KL in a held-out context.
     `kl_parent_only` is the same once the model is told that the parent comes next.
     """
-    process = model.process
-    table, cells = bayes_table(process), process.contexts * bins
-    entropies = entropy(table)
-    counted = content_positions(process, tokens.shape[1])
-    counted[: process.period - 1] = False
+    cells = model.process.contexts * bins
     sums, counts = np.zeros((2, len(NAMES), cells))
-    for rows in chunks(model, tokens):
-        part = tokens[rows]
-        log_q = model(part).double().log_softmax(-1).numpy()[:, counted]
-        state = states(process, part)[:, counted]
-        target = table[state]
-        kl = -entropies[state] - (target * log_q).sum(-1)
-        told = kl + np.logaddexp.reduce(log_q, axis=-1, where=target > 0, initial=-np.inf)
-        cell = process.context_of[np.roll(part, -1, axis=1)[:, counted]] * bins + bin_of[counted]
-        hidden, parent = (
-            held_out_positions(process, part, contexts)[:, counted]
-            for contexts in (model.held_out, tuple(range(process.contexts)))
-        )
-        for row, (chosen, score) in enumerate([(~hidden, kl), (parent, kl), (parent, told)]):
+    for x in scored(model, tokens):
+        cell = x.context * bins + bin_of[x.position]
+        rows = [(~x.held_out, x.kl), (x.parent, x.kl), (x.parent, x.kl + x.log_right)]
+        for row, (chosen, score) in enumerate(rows):
             sums[row] += np.bincount(cell[chosen], score[chosen], cells)
             counts[row] += np.bincount(cell[chosen], minlength=cells)
     means = (sums / np.where(counts > 0, counts, np.nan)).reshape(len(NAMES), -1, bins)

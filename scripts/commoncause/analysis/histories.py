@@ -146,11 +146,14 @@ def _mask(unseen: Array) -> Tensor:
     return torch.where(torch.from_numpy(unseen), -torch.inf, 0.0)
 
 
+def of_context(model: Transformer, probe: Array, context: int) -> Histories:
+    """A context after its own share of the probe's sequences."""
+    count = len(probe) // model.process.contexts
+    return Histories(model, probe[context * count :][:count], context)
+
+
 def each_context(model: Transformer, probe: Array) -> Iterator[Histories]:
-    """Each context after its own share of the probe's sequences."""
-    contexts = model.process.contexts
-    count = len(probe) // contexts
-    return (Histories(model, probe[c * count :][:count], c) for c in range(contexts))
+    return (of_context(model, probe, context) for context in range(model.process.contexts))
 
 
 def stack_contexts(parts: list[xr.Dataset]) -> xr.Dataset:

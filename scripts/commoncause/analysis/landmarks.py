@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from commoncause.analysis.design import Design, size, unit_belief
-from commoncause.analysis.histories import Histories
+from commoncause.analysis.histories import of_context
 from commoncause.analysis.prefixes import all_prefixes, frequencies
 from commoncause.analysis.sparsity import node_hook, sparse_layer
 from commoncause.config.recipe import run_name
@@ -20,8 +20,7 @@ PLANES = ["r1", "r2", "v", "p"]
 def node_means(model: Transformer, probe: Array, context: int, node: str) -> tuple[Array, Array]:
     """The cell means after each single token, [token, d_model], and the mean after two tokens."""
     process = model.process
-    count, pairs = len(probe) // process.contexts, all_prefixes(process, 2)
-    histories = Histories(model, probe[context * count :][:count], context)
+    histories, pairs = of_context(model, probe, context), all_prefixes(process, 2)
     singles = histories.run(all_prefixes(process, 1), [node])[node].mean(axis=0)
     cells = histories.run(pairs, [node])[node].mean(axis=0)
     return singles, frequencies(process, context, pairs) @ cells
