@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import second_opinion
-from commoncause import findings, storage
+from commoncause import findings, grid, storage
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash, run_names
 from commoncause.errors import UserError
@@ -97,3 +97,17 @@ def test_the_figures_redraw_with_no_model(tmp_path):
     for path in manual.FINDINGS.glob("*/*.nc"):
         drawn = workflow.folder / "results" / "findings" / path.parent.name / f"{path.stem}.pdf"
         assert path.stem.startswith("scorecard") or drawn.read_bytes().startswith(b"%PDF")
+
+
+def test_a_table_shows_the_asymmetries_that_its_processes_have():
+    uneven, ceiling = (
+        grid.readable(storage.read(manual.FINDINGS / study / "sweep.nc"))
+        for study in ("uneven", "ceiling")
+    )
+    assert not ceiling.columns.isin(grid.ASYMMETRIES).any()
+    shown = uneven.set_index("contexts")[list(grid.ASYMMETRIES)] != "–"
+    assert shown.T.to_dict("list") == {
+        "even": [False, False, False, False],
+        "unequal children": [True, True, False, False],
+        "unfair parent": [False, False, True, True],
+    }

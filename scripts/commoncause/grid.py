@@ -22,6 +22,13 @@ HEADLINES = {
     "antecedent weight": ("antecedent_weight_pooled_mean", ""),
     "LayerNorm's gain, supervised": ("F_sigma_mean", "supervised"),
 }
+# Further columns, for sweeps with a process in which Bayes gives these something to show.
+ASYMMETRIES = {
+    "children that differ, over Bayes's, supervised": ("conflict_share_mean", "supervised"),
+    "children that differ, held out": ("conflict_share_mean", "held-out"),
+    "prior over Bayes's, supervised": ("prior_share_mean", "supervised"),
+    "prior, held out": ("prior_share_mean", "held-out"),
+}
 
 
 def join(parts: Sequence[xr.Dataset], sweep: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
@@ -84,11 +91,12 @@ def table(numbers: xr.Dataset) -> pd.DataFrame:
 
 def readable(numbers: xr.Dataset) -> pd.DataFrame:
     """A row for each cell, with its main estimates as text."""
+    columns = HEADLINES | {k: x for k, x in ASYMMETRIES.items() if numbers[x[0]].notnull().any()}
 
     def row(cell: xr.Dataset) -> dict[str, str]:
         found = {
             title: wording.estimate(by_role(cell[name])[role]).replace(wording.NOT_ESTIMATED, "–")
-            for title, (name, role) in HEADLINES.items()
+            for title, (name, role) in columns.items()
         }
         averages, sums = (int(cell[name].sum()) for name in ("averages", "sums"))
         forms = {"average / sum / models": f"{averages} / {sums} / {int(cell['sums'].count())}"}
