@@ -3,7 +3,7 @@
 study: formation
 questions: [formation]
 pretrained: pretrained
-seeds: [42, 100, 110, 120, 130]  # the seeds whose three models are shipped
+seeds: [42, 100, 110, 120, 130, 140, 150, 200, 300, 400, 500, 600, 700, 800, 900]
 held_out: all
 
 process:

@@ -1,0 +1,42 @@
+# Generalising without selection: recipe 22 of docs/recipes.csv, on seeds that the search never used.
+# To analyse its shipped models, and train nothing: --config pretrained=pretrained/generalise
+
+study: generalise
+questions: [controls, mechanism]
+checkpoint: last
+seeds: [1001, 1002, 1003, 1004, 1005]
+held_out: [0, 1, 2]
+
+process:
+  # Each repeat of a p is another context, with tokens of its own.
+  contexts:
+    [0.7, 0.8, 0.9,
+     0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95,
+     0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95,
+     0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95,
+     0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95,
+     0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95]
+  children: 2
+  triplets: 4
+  sampling: iid
+
+model:
+  layers: 2
+  heads: 1
+  width: 16
+  mlp_width: 16
+  max_positions: 1000
+
+training:
+  steps: 8000
+  batch_size: 256
+  learning_rate: 0.03
+  decay_share: 0.5
+  weight_decay: 0.01
+  betas: [0.9, 0.999]
+  clip_norm: 1
+
+validation:
+  sequences: 6000
+  every: 200
+  seed: 0
