@@ -39,14 +39,15 @@ def _factors(ax: Axes, numbers: xr.Dataset) -> None:
     marks.same_limits(ax, numbers["F_w"], numbers["F_sigma"], [0.8, 2.1])
     low, high = ax.get_xlim()
     bayes = float(numbers["log_odds_bayes"][-2])
-    for gain in sorted({*GAINS, round(bayes, 6)}):
+    for index, gain in enumerate(sorted({*GAINS, round(bayes, 6)})):
         x = np.linspace(gain / high, high, 200)
         look = GUIDE if np.isclose(gain, bayes) else {"color": FAINT, "linewidth": 0.7, "zorder": 0}
         ax.plot(x, gain / x, **look)
         along = 0.85 * min(high, gain / max(low, gain / high))  # near the curve's lower end
         if gain / high < along and low < along:
             box = {"color": "white", "pad": 0.5}
-            ax.text(along, gain / along, f"×{gain:g}", size=6, c=GREY, bbox=box, zorder=1.5)
+            at = (along, gain / along) if index % 2 else (gain / along, along)  # ends take turns
+            ax.text(*at, f"×{gain:g}", size=6, c=GREY, bbox=box, zorder=1.5)
             ax.texts[-1].set(ha="center", va="center")
     ax.set(xlabel="$F_w$: the writers", ylabel=r"$F_\sigma$: the LayerNorm")
 
