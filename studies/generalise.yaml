@@ -2,7 +2,7 @@
 # To analyse its shipped models, and train nothing: --config pretrained=pretrained/generalise
 
 study: generalise
-questions: [controls, mechanism]
+questions: [mechanism]
 checkpoint: last
 seeds: [1001, 1002, 1003, 1004, 1005]
 held_out: [0, 1, 2]

@@ -16,7 +16,6 @@ from commoncause import grid, storage, wording
 from commoncause.catalogue import FIGURES
 from commoncause.layout import ROOT
 from commoncause.pooling import CHECKPOINTS
-from commoncause.protocol import PAPER
 from commoncause.scorecard.verdicts import VERDICTS
 
 FINDINGS = ROOT / "findings"
@@ -86,11 +85,28 @@ def selection() -> str:
     return _table(pd.DataFrame(rows))
 
 
+def generalisation() -> str:
+    numbers = storage.read(FINDINGS / "generalise" / "sweep.nc").sel(role="held-out")
+    kl, odds = numbers["kl_parent"], 2 * numbers["log_odds_share"]
+    rows = {
+        "KL to Bayes, nats": (numbers["kl_parent_mean"], kl.max()),
+        "two-child log-odds / λ": (
+            2 * numbers["log_odds_share_mean"],
+            odds[abs(odds - 2).argmax()],
+        ),
+    }
+    columns = ["at the held-out position", "mean", f"worst of {kl.size}"]
+    texts = [
+        (x, wording.estimate(mean), wording.number(worst)) for x, (mean, worst) in rows.items()
+    ]
+    return _table(pd.DataFrame(texts, columns=columns))
+
+
 def headline() -> str:
     card = _scorecard("selected")
     seeds, count = storage.stored_config(card)["seeds"], _tally(card)
     return _wrapped(
-        f"On {3 * len(seeds)} of the protocol's {3 * len(PAPER.seeds)} models, "
+        f"On the {3 * len(seeds)} models of the paper's protocol, "
         f"**{count['reproduced']} of the {card.sizes['claim']} claims reproduce, "
         f"{count['differs']} differ and {count['unclear']} are unclear**. Untrained models also "
         f"pass {count['no evidence']} of those that reproduce."
@@ -136,5 +152,6 @@ def _wrapped(text: str) -> str:
 
 
 PARTS: dict[str, Callable[..., str]] = {
-    part.__name__: part for part in (figure, selection, headline, tallies, scorecards)
+    part.__name__: part
+    for part in (figure, selection, generalisation, headline, tallies, scorecards)
 }
