@@ -49,11 +49,12 @@ def _held_out(ax: Axes, numbers: xr.Dataset) -> list[Line2D]:
     x, look = range(numbers.sizes["step"]), ROLE["held-out"]
     ax.plot(x, numbers["kl"].transpose("step", "model"), c=look["color"], lw=0.4, alpha=0.3)
     marks.band(ax, x, numbers["kl_median"], **look, ms=3)
-    marks.band(ax, x, numbers["kl_only_median"], color=INK, label="told that the parent is next")
-    ax.legend(loc="lower left")
+    marks.band(ax, x, numbers["kl_only_median"], color=INK)
     lines = marks.predictor_lines(ax, numbers["kl_baseline"])
     ax.set_ylabel("median KL (nats)")
     style.log_axis(ax.yaxis)
+    ax.set_ylim(bottom=ax.get_ylim()[0] / 1.6)  # room for the legend
+    ax.legend(handles=[marks.key("told that the parent is next", color=INK)], loc="lower left")
     return lines
 
 
