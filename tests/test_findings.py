@@ -39,12 +39,12 @@ def test_the_numbers_are_those_of_the_studys_config(study):
         findings.check(config_of(study), path, storage.read(path))
 
 
-def test_the_studies_of_the_shipped_models_use_every_complete_seed():
+def test_the_studies_of_the_shipped_models_use_all_45():
     paper = config_of("paper")
-    shipped = {path.stem for path in (ROOT / "pretrained").glob("*.nc")}
-    complete = tuple(s for s in paper.seeds if {f"c{c}_seed{s}" for c in range(3)} <= shipped)
-    for config in map(config_of, ["pretrained", "controls", "formation"]):
-        assert (recipe_hash(config), config.seeds) == (recipe_hash(paper), complete)
+    shipped = sorted(path.stem for path in (ROOT / "pretrained").glob("*.nc"))
+    assert len(shipped) == 45
+    for config in map(config_of, ["paper", "pretrained", "controls", "formation"]):
+        assert (recipe_hash(config), sorted(run_names(config))) == (recipe_hash(paper), shipped)
 
 
 def test_numbers_of_a_trial_run_are_not_shipped(tmp_path):
@@ -73,8 +73,9 @@ def test_the_claims_that_differ_are_those_discussed():
     discussed = re.findall(
         r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
     )
-    card = scorecard("selected")
-    assert sorted(discussed) == sorted(card["claim"].values[card["verdict"] == "differs"])
+    cards = [scorecard(x).to_dataframe() for x in ("selected", "blind", "last")]
+    differ = {claim for card in cards for claim in card.index[card["verdict"] == "differs"]}
+    assert sorted(discussed) == sorted(differ)
 
 
 @pytest.mark.slow

@@ -92,7 +92,7 @@ def generalisation() -> str:
         "KL to Bayes, nats": (numbers["kl_parent_mean"], kl.max()),
         "two-child log-odds / λ": (
             2 * numbers["log_odds_share_mean"],
-            odds[abs(odds - 2).argmax()],
+            odds.isel(abs(odds - 2).argmax(...)),
         ),
     }
     columns = ["at the held-out position", "mean", f"worst of {kl.size}"]
