@@ -5,12 +5,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from commoncause import shipped
 from commoncause.config import reading
-from commoncause.config.recipe import recipe_hash
+from commoncause.config.recipe import recipe_hash, run_names
 from commoncause.errors import UserError
 from commoncause.freshness import check_models
 from commoncause.process.masks import training_batch
@@ -126,3 +127,17 @@ def test_the_workflow_only_reads_them(tmp_path):
     (folder / "c0_seed42.nc").unlink()
     output = workflow.run(fails=True)
     assert "c0_seed42.nc: missing" in output and not jobs(output)
+
+
+def test_the_generalising_models_are_whole_and_keep_to_the_rules():
+    config = reading.load([ROOT / "config.yaml", ROOT / "studies" / "generalise.yaml"])
+    paths = sorted((ROOT / "pretrained" / "generalise").glob("*.nc"))
+    assert [path.stem for path in paths] == sorted(run_names(config)) and len(paths) == 15
+    shipped.verify(paths)
+    assert check_models(config, paths) == []
+    assert config.model == CONFIG.model and config.checkpoint == "last"
+    p = np.array([context.p for context in config.process.contexts])
+    for (c,) in config.held_out:
+        assert abs(np.delete(p, c) - p[c]).min() > 0.05 - 1e-9
+    searched = pd.read_csv(ROOT / "docs" / "recipes.csv")
+    assert searched["seed"].max() < 1000 < min(config.seeds)
