@@ -112,3 +112,17 @@ def test_a_table_shows_the_asymmetries_that_its_processes_have():
         "unequal children": [True, True, False, False],
         "unfair parent": [False, False, True, True],
     }
+
+
+def test_a_margin_pools_the_other_keys():
+    numbers = storage.read(manual.FINDINGS / "map" / "sweep.nc")
+    table = grid.margins(numbers, config_of("map").bootstrap).set_index("models")
+    gain = numbers["F_sigma"].sel(role="supervised")
+    for row, x in [
+        ("batch size 96", gain.sel({"training.batch_size": 96})),
+        ("all that sum", gain.where(numbers["sums"] == 1)),
+    ]:
+        by_seed = x.groupby("seed").mean(...)  # with three seeds, the interval is their range
+        shown = re.findall(r"[\d.]+", table.loc[row, "LayerNorm's gain, supervised"])
+        expected = [float(y) for y in (x.mean(), by_seed.min(), by_seed.max())]
+        assert list(map(float, shown)) == pytest.approx(expected, abs=0.005)

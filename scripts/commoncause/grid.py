@@ -10,6 +10,8 @@ import xarray as xr
 
 from commoncause import wording
 from commoncause.config.recipe import parse_run_name, spelt
+from commoncause.config.schema import BootstrapConfig
+from commoncause.statistics import Bootstrap, interval
 
 # The columns of the table that people read: each one's estimate and role.
 HEADLINES = {
@@ -103,6 +105,31 @@ def readable(numbers: xr.Dataset) -> pd.DataFrame:
         return {short(key): label(cell[key]) for key in keys(numbers)} | found | forms
 
     return pd.DataFrame([row(cell) for _, cell in cells(numbers)])
+
+
+def margins(numbers: xr.Dataset, config: BootstrapConfig) -> pd.DataFrame:
+    """The models of all cells pooled, by each key's value and by their attention's form."""
+    measures = {
+        "share that average": numbers["averages"],
+        "share that sum": numbers["sums"],
+        "LayerNorm's gain, supervised": by_role(numbers["F_sigma"])["supervised"],
+        "held-out log-odds over Bayes's": by_role(numbers["log_odds_share"])["held-out"],
+    }
+    runs = xr.Dataset(measures).to_dataframe().reset_index()
+    groups = {
+        f"{short(key)} {label(value)}": runs[key] == value
+        for key in keys(numbers)
+        for value in numbers[key].values
+    } | {f"all that {form}": runs[f"share that {form}"] == 1 for form in ("average", "sum")}
+    boot = Bootstrap(runs["seed"].to_numpy(), config)
+
+    def mean(x: pd.Series) -> str:
+        return wording.estimate(interval(boot.mean(xr.DataArray(x.to_numpy(), dims="model"))))
+
+    return pd.DataFrame(
+        {"models": name} | {title: mean(runs[title].where(among)) for title in measures}
+        for name, among in groups.items()
+    )
 
 
 def by_role(x: xr.DataArray) -> dict[str, xr.DataArray]:

@@ -14,6 +14,7 @@ import xarray as xr
 
 from commoncause import grid, storage, wording
 from commoncause.catalogue import FIGURES
+from commoncause.config.schema import BootstrapConfig
 from commoncause.layout import ROOT
 from commoncause.pooling import CHECKPOINTS
 from commoncause.scorecard.verdicts import VERDICTS
@@ -67,6 +68,12 @@ def _beliefs(numbers: xr.Dataset) -> pd.DataFrame:
                 texts = {title: wording.estimate(x) for title, x in found.items()}
                 rows.append({"cell": name, "role": role} | texts)
     return pd.DataFrame(rows)
+
+
+def margins(study: str) -> str:
+    numbers = storage.read(FINDINGS / study / "sweep.nc")
+    config = BootstrapConfig(**storage.stored_config(numbers)["bootstrap"])
+    return _table(grid.margins(numbers, config))
 
 
 def selection() -> str:
@@ -153,5 +160,5 @@ def _wrapped(text: str) -> str:
 
 PARTS: dict[str, Callable[..., str]] = {
     part.__name__: part
-    for part in (figure, selection, generalisation, headline, tallies, scorecards)
+    for part in (figure, margins, selection, generalisation, headline, tallies, scorecards)
 }
