@@ -80,6 +80,10 @@ def test_axis_norms_sum_to_the_tables(found):
         np.testing.assert_allclose(found["embeddings"][name].sum("axis"), 1, rtol=1e-9)
 
 
+def test_the_first_mlp_is_the_top_writer_as_the_replication_says(found):
+    assert found["gain"]["writer_share"].mean("context").idxmax("writer") == "f1"
+
+
 def test_writer_shares_sum_to_one_less_the_inverse_gain(found):
     total = found["gain"]["writer_share"].sum("writer")
     np.testing.assert_allclose(total, 1 - 1 / found["gain"]["F"], atol=1e-6)

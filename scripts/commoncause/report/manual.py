@@ -97,6 +97,10 @@ def generalisation() -> str:
     kl, odds = numbers["kl_parent"], 2 * numbers["log_odds_share"]
     rows = {
         "KL to Bayes, nats": (numbers["kl_parent_mean"], kl.max()),
+        "the same, told that the parent is next": (
+            numbers["kl_parent_only_mean"],
+            numbers["kl_parent_only"].max(),
+        ),
         "two-child log-odds / λ": (
             2 * numbers["log_odds_share_mean"],
             odds.isel(abs(odds - 2).argmax(...)),
