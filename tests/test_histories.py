@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from commoncause.analysis import histories as module
-from commoncause.analysis.histories import LOGITS, Histories
+from commoncause.analysis.histories import LOGITS, Histories, activations
 from commoncause.analysis.prefixes import all_prefixes, frequencies
 from commoncause.config.schema import ModelConfig, ProbeConfig, ProcessConfig
 from commoncause.model.parameters import Parameters
@@ -40,6 +40,15 @@ def test_branches_equal_whole_sequences(children, heads, slots, monkeypatch):
         }
         expected = model.run_with_hooks(tokens, hooks)[:, -1].detach()
         np.testing.assert_allclose(found[row], expected, atol=2e-5)
+
+
+def test_a_pass_stops_at_the_last_activation_asked_for(reference_model, reference, monkeypatch):
+    tokens, names = reference["tokens"], [NODE, "hook_embed"]
+    expected = reference_model.run_with_cache(tokens, names)[1]
+    monkeypatch.setattr(reference_model.blocks[0].mlp, "forward", lambda *_: pytest.fail("ran on"))
+
+    found = activations(reference_model, tokens, names)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 
 def test_frequencies_are_those_of_the_sampler():

@@ -7,6 +7,7 @@ is empty, and none differs from another by the luck of its positions.
 
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,27 @@ def chunks(model: Transformer, tokens: Array) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(tokens), step))
 
 
+class _Enough(Exception):
+    """Ends a pass once all that was asked for has been read."""
+
+
+@torch.no_grad()
+def activations(model: Transformer, tokens: Array, names: Collection[str]) -> dict[str, Tensor]:
+    """As `run_with_cache` gives them, but the pass goes no further than the last."""
+    read = {}
+
+    def tap(name: str, x: Tensor) -> Tensor:
+        if name in names:
+            read[name] = x
+            if read.keys() >= set(names):
+                raise _Enough
+        return x
+
+    with suppress(_Enough):
+        model(tokens, tap=tap)
+    return read
+
+
 class _Past(NamedTuple):
     rows: slice
     keys_and_values: dict[str, Tensor]
@@ -44,7 +66,6 @@ class _Past(NamedTuple):
 class Histories:
     """Sequences cut after 1, 2, ... triplets in even numbers, to be continued in one context."""
 
-    @torch.no_grad()
     def __init__(self, model: Transformer, sequences: Array, context: int) -> None:
         self.model, self.process, self.context = model, model.process, context
         self.count, period = len(sequences), model.process.period
@@ -57,8 +78,7 @@ class Histories:
             tokens = sequences[rows, : lengths.max()]
             unseen = hidden_keys(self.process, tokens, model.held_out)
             unseen |= np.arange(tokens.shape[1]) >= lengths[:, None]
-            cache = model.run_with_cache(tokens, names)[1]
-            self._pasts.append(_Past(rows, cache, unseen))
+            self._pasts.append(_Past(rows, activations(model, tokens, names), unseen))
 
     def tokens(self, symbols: Array) -> Array:
         return self.process.token(self.context, PARENT, 0) + symbols
@@ -130,15 +150,16 @@ class Histories:
                 x[edited] = replace.get(name, x[edited]) + add.get(name, 0)
             if name in names:
                 read[name] = x[last]
+                if read.keys() >= set(names):
+                    raise _Enough
             return x
 
         positions = torch.from_numpy(self.lengths[past.rows, None] + slot)
         h = model.embed(torch.tensor(tokens, dtype=torch.int64).flatten(1)) + model.W_pos[positions]
-        for block in model.blocks:
-            h = block(h, torch.zeros(1, 1, 1, 1), tap)  # a mask of one key masks nothing; tap does
-            if read.keys() >= set(names):
-                return read
-        tap(LOGITS, model.unembed(model.ln_final(h, tap)))
+        with suppress(_Enough):
+            for block in model.blocks:
+                h = block(h, torch.zeros(1, 1, 1, 1), tap)  # one key masks nothing; tap does
+            tap(LOGITS, model.unembed(model.ln_final(h, tap)))
         return read
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from commoncause.analysis.histories import chunks
+from commoncause.analysis.histories import activations, chunks
 from commoncause.model.transformer import Transformer
 from commoncause.process.masks import hidden_keys
 from commoncause.process.nets import Array
@@ -14,12 +14,11 @@ from commoncause.process.nets import Array
 SEQUENCES = 100  # spread over the probe set; most analyses ask, and layers differ by far more
 
 
-@torch.no_grad()
 def patterns(model: Transformer, probe: Array) -> Iterator[tuple[list[Tensor], Tensor]]:
     """By chunks: each layer's pattern, [sequence, head, query, key], and the keys not hidden."""
     names = [f"blocks.{n}.attn.hook_pattern" for n in range(model.config.layers)]
     for rows in chunks(model, probe):
-        cache = model.run_with_cache(probe[rows], names)[1]
+        cache = activations(model, probe[rows], names)
         shown = ~hidden_keys(model.process, probe[rows], model.held_out)
         yield [cache[name] for name in names], torch.from_numpy(shown)
 
