@@ -16,7 +16,7 @@ MADE = [] if CONFIG.sweep else [x for x in FIGURES if Path(f"{STUDY}/figures/{x}
 KEPT = list(dict.fromkeys(ASKED + MADE))
 
 # Importing torch costs as much as analysing a seed, so a larger study batches its seeds.
-BATCH = 5 if CONFIG.sweep else min(5, -(-len(CONFIG.seeds) // 4))
+BATCH = 5 if CONFIG.sweep else min(5, -(-len(CONFIG.seeds) // 3))
 
 POOLED_MB = sum(map(sizes.pooled_megabytes, RECIPES.values()))
 NUMBERS_MB = 500 + POOLED_MB + max(map(sizes.bootstrap_megabytes, RECIPES.values()))
