@@ -1,0 +1,76 @@
+"""What was released keeps working. These tests stay for good, and so do their facts."""
+
+import json
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import commoncause as cc
+import released
+from commoncause.config.recipe import recipe_hash
+from released import ROOT
+
+FACTS = json.loads((released.FOLDER / "facts.json").read_text())
+FIGURES = [f"fig{n:02}" for n in range(1, 12)]
+FIGURES += ["curves", "selection", "sigma", "interventions", "formation", "sweep", "beliefs"]
+ANALYSES = ["behaviour", "embeddings", "attention", "node", "gain", "steering"]
+ANALYSES += ["checkpoints", "clamps", "nulls", "snapshots", "mechanism"]
+pytestmark = pytest.mark.xdist_group("release")
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    return released.unpack(tmp_path_factory.mktemp("released"))
+
+
+def test_names_and_arguments_stay_and_new_arguments_are_optional():
+    today = released.surface()
+    for name, arguments in FACTS["surface"].items():
+        assert name in today
+        assert [x for x in today[name] if x in arguments] == arguments, name
+        positional = [x for x in arguments if x[1] == "POSITIONAL_OR_KEYWORD"]
+        assert today[name][: len(positional)] == positional, name
+        assert all(x[2] is not True for x in today[name] if x not in arguments), name
+
+
+@pytest.mark.parametrize("study", FACTS["hashes"])
+def test_recipes_keep_their_hashes(study):
+    assert [recipe_hash(cell) for cell in released.cells(study)] == FACTS["hashes"][study]
+
+
+@pytest.mark.parametrize("run", released.BATCHES, ids=str)
+def test_a_seed_gives_the_same_batches_and_initial_weights(run):
+    assert released.batches(*run) == FACTS["batches"][" ".join(map(str, run))]
+
+
+def test_every_stored_file_opens_with_the_same_values(stored):
+    for name, digest in FACTS["stored"].items():
+        folder = ROOT if name.startswith("pretrained/") else stored
+        assert released.values(folder / name) == digest, name
+
+
+@pytest.mark.parametrize("checkpoint", ["selected", "blind", "last"])
+def test_the_shipped_scorecards_are_the_releases(stored, checkpoint):
+    name = f"findings/pretrained/scorecard_{checkpoint}.nc"
+    today, then = (cc.load_dataset(folder / name) for folder in (ROOT, stored))
+    xr.testing.assert_allclose(today[list(then)], then, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_the_shipped_models_give_the_same_scorecard():
+    card = released.first_scorecard()
+    for column, expected in FACTS["scorecard"].items():
+        np.testing.assert_allclose(card[column], expected, rtol=1e-3, atol=1e-4, err_msg=column)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*ANALYSES, *FIGURES, "scorecard"])
+def test_the_same_models_give_the_same_numbers(stored, name):
+    runs, settings = sorted(stored.glob("results/models/*/*.nc")), {"probe": {"sequences": 20}}
+    if name in ANALYSES:
+        today = cc.analyse_runs(name, runs, **settings)
+    else:
+        today = cc.summarise(name, runs, bootstrap={"resamples": 100}, **settings)
+    then = cc.load_dataset(stored / f"results/released/analysis/{name}_selected.nc")
+    xr.testing.assert_allclose(today[list(then)], then, rtol=5e-3, atol=5e-4)
