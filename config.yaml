@@ -5,7 +5,8 @@ seeds: [42, 100, 110]         # one model per seed and held-out entry
 held_out: all                 # context indices from 0; an entry may be a list of them, held out at once
 checkpoint: selected          # which weights to analyse: selected, blind or last
 pretrained: null              # a folder of finished models to analyse; nothing is trained then
-questions: [paper]            # what to analyse and report: paper, controls, formation, mechanism
+questions: auto               # any of paper, controls, formation, mechanism; auto: paper, or in a sweep mechanism
+plugins: []                   # your own measurements, such as ablation.py: see docs/extending.md
 sweep: {}                     # keys with lists of values, such as training.steps: [1000, 3000]
 
 engine: auto                  # auto, fused (C kernel) or torch
@@ -49,3 +50,8 @@ probe:
 bootstrap:
   resamples: 10000            # of the seeds, for 95% intervals
   seed: 0                     # of the resampling
+
+figures:
+  formats: [pdf, png]         # any of pdf, png and svg; the report needs png, so that is always written
+  width: 7                    # inches
+  font_size: 7.5              # points

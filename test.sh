@@ -19,5 +19,6 @@ ruff check .
 ruff format --check .
 snakefmt --check Snakefile rules
 mypy
+lint-imports --no-cache
 snakemake --lint
 pytest --numprocesses auto --maxprocesses 4 --dist loadgroup "${select[@]}" "$@"

@@ -5,6 +5,7 @@ dependencies:
   - c-compiler
   - jinja2 >=3.1
   - matplotlib-base >=3.9
+  - netcdf4 >=1.7
   - numpy >=2.0
   - pandas >=2.2
   - pydantic >=2.7,<3

@@ -1,4 +1,4 @@
-"""Put the workflow into the wheel, as commoncause/workflow/. commoncause.layout finds it there."""
+"""Put the workflow into the wheel, as commoncause/bundled/, where core.installation finds it."""
 
 from pathlib import Path
 from typing import Any
@@ -26,5 +26,5 @@ class WorkflowHook(BuildHookInterface):
         root = Path(self.root)
         for path in (path for pattern in WORKFLOW for path in root.glob(pattern)):
             if path.is_file():
-                inside = f"commoncause/workflow/{path.relative_to(root).as_posix()}"
+                inside = f"commoncause/bundled/{path.relative_to(root).as_posix()}"
                 build_data["force_include"][str(path)] = inside

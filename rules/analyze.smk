@@ -1,63 +1,61 @@
-# The analyses: one job per analysis and batch of seeds, then one that pools the seeds.
+# The analyses: one job per analysis and batch of seeds, then one that pools a cell's models.
 
 
 rule analyze:
     input:
-        lambda w: source_files("analyze", f"commoncause.analysis.{w.analysis}"),
-        models=batch_models,
-        probe=RECIPE_PROBE if CONFIG.sweep else PROBE,
+        RULES.inputs("analyze"),
     output:
-        BY_SEED,
+        OUTPUT["analyze"],
     log:
-        f"{LOGS}/analyze/{{recipe}}/{{checkpoint}}/{{analysis}}_seed{{seeds}}.log",
+        "results/{study}/logs/analyze/{recipe}/{checkpoint}/{analysis}_seed{seeds}.log",
     conda:
         ENV
     resources:
-        mem_mb=growing(SEED_MB),
-        runtime=growing(SEED_MINUTES),
-    params:
-        settings=lambda w: settings("process", "model", "probe", "held_out", of=RECIPES[w.recipe]),
+        **RULES.resources("analyze"),
     script:
         "../scripts/analyze.py"
 
 
-rule pool:
+rule explore:
     input:
-        source_files("pool"),
-        lambda w: one_recipe(f"the analysis {w.analysis}"),
-        parts=lambda w: by_seed(RECIPE, w.analysis, w.checkpoint),
+        RULES.inputs("explore"),
     output:
-        pooled_file("{analysis}", "{checkpoint}"),
+        OUTPUT["explore"],
     log:
-        f"{LOGS}/pool/{{analysis}}_{{checkpoint}}.log",
+        "results/{study}/logs/analyze/{recipe}/explorer_seed{explored}.log",
     conda:
         ENV
     resources:
-        mem_mb=growing(500 + POOLED_MB),
-        runtime=growing(5 + len(RUNS) / 500),
-    params:
-        which="analysis",
-        settings=settings("process", "seeds", "held_out"),
+        **RULES.resources("explore"),
+    script:
+        "../scripts/explore.py"
+
+
+rule pool:
+    input:
+        RULES.inputs("pool"),
+    output:
+        OUTPUT["pool"],
+    log:
+        "results/{folder}/logs/pool/{analysis}_{checkpoint}.log",
+    conda:
+        ENV
+    resources:
+        **RULES.resources("pool"),
     script:
         "../scripts/pool.py"
 
 
 rule pool_training:
     input:
-        source_files("pool"),
-        lambda w: one_recipe("training.nc"),
-        parts=MODELS,
+        RULES.inputs("pool_training"),
     output:
-        TRAINING,
+        OUTPUT["pool_training"],
     log:
-        f"{LOGS}/pool/training.log",
+        "results/{folder}/logs/pool/training.log",
     conda:
         ENV
     resources:
-        mem_mb=growing(500 + POOLED_MB),
-        runtime=growing(5 + len(RUNS) / 500),
-    params:
-        which="training",
-        settings=settings("process", "seeds", "held_out"),
+        **RULES.resources("pool_training"),
     script:
         "../scripts/pool.py"

@@ -14,19 +14,18 @@ rule time_engines:
     input:
         paper=str(ROOT / "studies" / "paper.yaml"),
     output:
-        "results/{table}.csv",
+        "results/{timings}.csv",
     log:
-        "results/{table}.log",
+        "results/{timings}.log",
     wildcard_constraints:
-        table="benchmark|benchmark_scaling",
+        timings="benchmark|benchmark_scaling",
     conda:
         ENV
     threads: 16  # or all cores if they are fewer, so that no other job runs beside it
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **RULES.resources("time_engines"),
     params:
-        scaling=lambda wildcards: wildcards.table != "benchmark",
+        scaling=lambda wildcards: wildcards.timings != "benchmark",
         asked=time.time(),  # a timing is never up to date
     script:
         "../scripts/benchmark.py"

@@ -3,36 +3,29 @@
 
 rule validation_data:
     input:
-        [memory.copy_of(path) for path in dependencies.source_files("sample")],
+        RULES.inputs("validation_data"),
     output:
-        VALIDATION,
+        OUTPUT["validation_data"],
     log:
         "results/data/{recipe}/validation.log",
     conda:
         ENV
     resources:
-        mem_mb=growing(lambda cell: 500 + cell.validation.sequences * cell.process.length / 2e4),
-        runtime=growing(5),
-    params:
-        which="validation",
+        **RULES.resources("validation_data"),
     script:
         "../scripts/sample.py"
 
 
 rule probe_data:
     input:
-        source_files("sample"),
+        RULES.inputs("probe_data"),
     output:
-        PROBE,
+        OUTPUT["probe_data"],
     log:
-        f"{LOGS}/probe.log",
+        RULES.logs + "/probe/{data}.log",
     conda:
         ENV
     resources:
-        mem_mb=growing(500 + CONFIG.probe.sequences * CONFIG.process.vocabulary / 1e3),
-        runtime=growing(5),
-    params:
-        which="probe",
-        settings=settings("process", "probe"),
+        **RULES.resources("probe_data"),
     script:
         "../scripts/sample.py"

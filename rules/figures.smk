@@ -1,71 +1,81 @@
-# Each figure's numbers, the figure itself, and a target of its name.
+# The numbers of each figure and table, and then the figure or table itself.
 
 
 rule figure_numbers:
     input:
-        lambda w: source_files("summarise", f"commoncause.summaries.{w.figure}"),
-        unpack(lambda w: {x: pooled_file(x, w.checkpoint) for x in FIGURES[w.figure].needs}),
+        RULES.inputs("figure_numbers"),
     output:
-        pooled_file("{figure}", "{checkpoint}"),
+        OUTPUT["figure_numbers"],
     log:
-        f"{LOGS}/figures/{{figure}}_{{checkpoint}}.log",
-    wildcard_constraints:
-        figure=NOTHING if CONFIG.sweep else "|".join(FIGURES),
+        "results/{folder}/logs/figures/{numbers}_{checkpoint}.log",
     conda:
         ENV
     resources:
-        mem_mb=growing(NUMBERS_MB),
-        runtime=growing(NUMBERS_MINUTES),
-    params:
-        module="commoncause.summaries.{figure}",
-        needs=lambda w: FIGURES[w.figure].needs,
-        settings=settings("process", "held_out", "bootstrap"),
+        **RULES.resources("figure_numbers"),
     script:
         "../scripts/summarise.py"
 
 
 rule figure:
     input:
-        lambda w: source_files("draw", f"commoncause.figures.{w.figure}"),
-        numbers=pooled_file("{figure}", CONFIG.checkpoint),
+        RULES.inputs("figure"),
     output:
-        f"{STUDY}/figures/{{figure}}.pdf",
         report(
-            f"{STUDY}/figures/{{figure}}.png",
+            OUTPUT["figure"],
             caption="captions/figure.rst",
-            category=lambda w: FIGURES[w.figure].section,
+            category=lambda w: PLAN.registry[w.name].section,
             # With a second label, Snakemake's page crashes on a category of two figures.
-            labels=lambda w: {"name": f"{w.figure}: {FIGURES[w.figure].title}"},
+            labels=lambda w: {"name": f"{w.name}: {PLAN.registry[w.name].title}"},
         ),
+        PLAN.images(OUTPUT["figure"])[1:],
+        paths.TABLE,
     log:
-        f"{LOGS}/figures/{{figure}}.log",
+        "results/{folder}/logs/figures/{name}.log",
     conda:
         ENV
     resources:
-        mem_mb=growing(500 + POOLED_MB),
-        runtime=growing(5),
+        **RULES.resources("figure"),
     params:
-        title=lambda w: FIGURES[w.figure].title,
-        settings=settings("checkpoint"),
+        title=lambda w: PLAN.registry[w.name].title,
+        checkpoint=CONFIG.checkpoint,
     script:
         "../scripts/draw.py"
 
 
-for name in sorted(FIGURES):
+rule table:
+    input:
+        RULES.inputs("table"),
+    output:
+        report(
+            OUTPUT["table"],
+            caption="captions/table.rst",
+            category="Tables",
+            labels=lambda w: {"name": w.table},
+        ),
+    log:
+        "results/{folder}/logs/tables/{table}.log",
+    conda:
+        ENV
+    resources:
+        **RULES.resources("table"),
+    params:
+        title=lambda w: PLAN.registry[PLAN.tables[w.table][0]].title,
+    script:
+        "../scripts/table.py"
 
-    rule:
-        name:
-            name
-        input:
-            rules.models.input,  # so that a deleted model is trained again
-            lambda wildcards, name=name: figure_files(name),
-        localrule: True
 
-
-onstart:
-    for name in LEFT_OUT:  # any such figure is of an earlier config
-        for path in [
-            *Path(STUDY).glob(f"figures/{name}.*"),
-            *Path(ANALYSIS).glob(f"{name}_*.nc"),
-        ]:
-            path.unlink()
+rule scorecard_copy:
+    input:
+        RULES.inputs("scorecard_copy"),
+    output:
+        report(OUTPUT["scorecard_copy"], caption="captions/scorecard.rst", category="Scorecard"),
+    log:
+        "results/{folder}/logs/tables/scorecard.log",
+    conda:
+        ENV
+    resources:
+        **RULES.resources("scorecard_copy"),
+    params:
+        checkpoint=CONFIG.checkpoint,
+    script:
+        "../scripts/table.py"

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from commoncause.benchmark import race
 from commoncause.config import reading
 from commoncause.config.schema import Recipe
-from commoncause.files import atomic
-from job import job
+from commoncause.core.files import atomic
+from commoncause.training.benchmark import race
+from commoncause.workflow.job import job
 
 with job() as (snakemake, _):
     paper = reading.load([Path(snakemake.input.paper)])

@@ -1,11 +1,13 @@
-"""Draw one figure from its numbers."""
+"""Draw one figure from its numbers, and write what it shows as a table."""
 
-from importlib import import_module
+from commoncause.core import storage
+from commoncause.questions import showing
+from commoncause.results import style, tidy
+from commoncause.workflow.job import planned_job
 
-from commoncause import storage
-from commoncause.figures.style import save
-from job import job
-
-with job() as (snakemake, _):
-    module = import_module(f"commoncause.figures.{snakemake.wildcards.figure}")
-    save(module.draw(storage.read(snakemake.input.numbers)), snakemake.output)
+with planned_job() as (_, step):
+    (entry,), numbers = step.entries, storage.read(step.inputs["numbers"][0])
+    images = [path for path in step.outputs if not path.endswith(".csv")]
+    style.save(showing.draw(entry, numbers, step.config.figures), images)
+    for path in set(step.outputs) - set(images):
+        tidy.write_csv(showing.table(entry, numbers), path)

@@ -1,16 +1,14 @@
 """Gather what the explorer needs of some seeds' models."""
 
-import torch
+from commoncause.workflow.job import planned_job, save, tune_torch
 
-from commoncause import storage
-from commoncause.analysis.landmarks import with_weights
-from commoncause.report.explorer.selection import CHECKPOINTS
-from commoncause.runs import read_run
-from job import job
+with planned_job() as (_, step):
+    tune_torch()
+    from commoncause.core import storage
+    from commoncause.report.explorer.geometry import with_weights
+    from commoncause.report.explorer.selection import CHECKPOINTS
+    from commoncause.training.runs import read_run
 
-with job() as (snakemake, config):
-    runs = [read_run(path) for path in snakemake.input.models]
-    torch.set_num_threads(snakemake.threads)
-    torch.set_flush_denormal(True)  # sparse attention underflows, and denormals are slow
-    dataset = with_weights(runs, CHECKPOINTS, storage.read(snakemake.input.probe)["tokens"].values)
-    storage.write(dataset, snakemake.output[0], config.model_dump(mode="json"))
+    runs = list(map(read_run, step.inputs["models"]))
+    probe = storage.read(step.inputs["probe"][0])["tokens"].values
+    save(step, with_weights(runs, CHECKPOINTS, probe))

@@ -1,15 +1,14 @@
-"""Pool one analysis over the seeds, or the training records over the runs."""
+"""Pool one analysis over a cell's models, or their training records."""
 
-from commoncause import storage
-from commoncause.pooling import label_contexts, pool, training_record
-from commoncause.runs import read_run
-from job import job
+from commoncause.config.recipe import run_names
+from commoncause.core import storage
+from commoncause.results.pooling import label_contexts, pool, training_record
+from commoncause.training.runs import read_run
+from commoncause.workflow.job import planned_job, save
 
-with job() as (snakemake, config):
-    if snakemake.params.which == "training":
-        pooled = pool(training_record(read_run(path)) for path in snakemake.input.parts)
-    else:
-        pooled = pool(storage.read(path) for path in snakemake.input.parts)
-    checkpoint = snakemake.wildcards.get("checkpoint", config.checkpoint)
-    settings = config.model_dump(mode="json") | {"checkpoint": checkpoint}
-    storage.write(label_contexts(pooled, config.process), snakemake.output[0], settings)
+with planned_job() as (_, step):
+    if "models" in step.inputs:
+        pooled = pool(training_record(read_run(path)) for path in step.inputs["models"])
+    else:  # cells that differ only in what they hold out share these files
+        pooled = pool(map(storage.read, step.inputs["parts"])).sel(model=run_names(step.config))
+    save(step, label_contexts(pooled, step.config.process))

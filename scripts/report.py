@@ -3,31 +3,35 @@
 import json
 from pathlib import Path
 
-import pandas as pd
-
-from commoncause import storage
-from commoncause.files import atomic
+from commoncause.config.recipe import run_names
+from commoncause.core import storage
+from commoncause.core.files import atomic
 from commoncause.report.explorer import section
-from commoncause.report.page import Drawn, Paper, render
-from job import job
+from commoncause.report.page import CellLink, Shown, render
+from commoncause.workflow.job import planned_job
 
-with job() as (snakemake, config):
-    given, paper = snakemake.input, None
-    if "paper" in config.questions:
-        paper = Paper(
-            storage.read(given.scorecard[0]),
-            {Path(x).stem: pd.read_csv(x, dtype=str, na_filter=False) for x in given.tables},
-            section.render(config, [storage.read(path) for path in given.explorer]),
+with planned_job() as (plan, step):
+    given, folder, shown, explorer = step.inputs, step.wildcards["folder"], [], None
+    for entry in step.entries:
+        if entry.name in given:
+            numbers, *images = given[entry.name]
+            shown.append(
+                Shown(entry, storage.read(numbers), Path(*images).read_bytes() if images else None)
+            )
+        else:
+            shown.append(Shown(entry, left_out=plan.left_out(folder, entry)))
+    if "explorer" in given:
+        parts = map(storage.read, given["explorer"])
+        explorer = section.render(
+            step.config, [x.isel(model=x["model"].isin(run_names(step.config))) for x in parts]
         )
     page = render(
-        config,
-        figures={
-            Path(png).stem: Drawn(storage.read(numbers), Path(png).read_bytes())
-            for png, numbers in zip(given.images, given.numbers, strict=True)
-        },
-        machines=[storage.read_attributes(path, "machines")[0] for path in given.models],
-        warnings=json.loads(Path(given.freshness).read_text(encoding="utf-8"))["warnings"],
-        paper=paper,
+        step.config,
+        shown,
+        machines=[storage.read_attributes(path, "machines")[0] for path in given["train"]],
+        warnings=json.loads(Path(given["freshness"][0]).read_text(encoding="utf-8"))["warnings"],
+        explorer=explorer,
+        cells=[CellLink(*each) for each in plan.cell_pages(folder)],
     )
-    with atomic(snakemake.output[0]) as scratch:
+    with atomic(step.path) as scratch:
         scratch.write_text(page, encoding="utf-8")

@@ -2,16 +2,14 @@
 
 import xarray as xr
 
-from commoncause import storage
 from commoncause.process.nets import Process
 from commoncause.process.sets import probe_set, validation_set
-from job import job
+from commoncause.workflow.job import planned_job, save
 
-with job() as (snakemake, config):
-    process = Process(config.process)
-    if snakemake.params.which == "probe":
-        tokens = probe_set(process, config.probe)
+with planned_job() as (_, step):
+    process = Process(step.config.process)
+    if step.rule == "probe_data":
+        tokens = probe_set(process, step.config.probe)
     else:
-        tokens = validation_set(process, config.validation)
-    dataset = xr.Dataset({"tokens": (("sequence", "position"), tokens)})
-    storage.write(dataset, snakemake.output[0], config.model_dump(mode="json"))
+        tokens = validation_set(process, step.config.validation)
+    save(step, xr.Dataset({"tokens": (("sequence", "position"), tokens)}))

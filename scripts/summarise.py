@@ -1,14 +1,15 @@
-"""Compute the numbers that one figure shows, or the scorecard's."""
+"""Compute the numbers that one figure or table shows, for each cell that it covers."""
 
-from importlib import import_module
+from commoncause.config import sweep
+from commoncause.core import storage
+from commoncause.questions import showing
+from commoncause.results.study import Study
+from commoncause.workflow.job import planned_job, save
+from commoncause.workflow.steps import for_summary
 
-from commoncause import storage
-from commoncause.study import Study
-from job import job
-
-with job() as (snakemake, config):
-    config = config.model_copy(update={"checkpoint": snakemake.wildcards.checkpoint})
-    pooled = {name: storage.read(snakemake.input[name]) for name in snakemake.params.needs}
-    numbers = import_module(snakemake.params.module).summarise(Study(config, pooled))
-    numbers.attrs |= {"checkpoint": config.checkpoint}
-    storage.write(numbers, snakemake.output[0], config.model_dump(mode="json"))
+with planned_job() as (_, step):
+    studies = [
+        Study(cell, {name: storage.read(paths[index]) for name, paths in step.inputs.items()})
+        for index, cell in enumerate(sweep.cells(for_summary(step.config)))
+    ]
+    save(step, showing.summarise(step.entries[0], studies, step.config.sweep))

@@ -1,10 +1,10 @@
 """Write one table, or one scorecard, as CSV."""
 
-from commoncause import storage, tables
-from commoncause.files import atomic
-from job import job
+from commoncause.core import storage
+from commoncause.questions import showing
+from commoncause.results import tidy
+from commoncause.workflow.job import planned_job
 
-with job() as (snakemake, config):
-    table = getattr(tables, snakemake.params.table)(config, storage.read(snakemake.input.numbers))
-    with atomic(snakemake.output[0]) as scratch:
-        table.to_csv(scratch, index=False, lineterminator="\n")
+with planned_job() as (_, step):
+    numbers = storage.read(step.inputs["numbers"][0])
+    tidy.write_csv(showing.table(step.entries[0], numbers), step.path)

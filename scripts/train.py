@@ -3,16 +3,17 @@
 import logging
 from pathlib import Path
 
-from commoncause import storage
 from commoncause.config.recipe import parse_run_name
-from commoncause.runs import write_run
-from commoncause.training.choice import choose_engine
+from commoncause.config.sweep import recipes
+from commoncause.core import storage
+from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
+from commoncause.training.runs import write_run
 from commoncause.training.supervise import supervise
-from job import job
+from commoncause.workflow.job import job
 
-with job() as (snakemake, config):
-    name = snakemake.wildcards.run
+with job() as (snakemake, study):
+    name, config = snakemake.wildcards.run, recipes(study)[snakemake.wildcards.recipe]
     engine, reason = choose_engine(config, config.engine, config.device, snakemake.threads)
     logging.getLogger("commoncause").info("%s: engine %s (%s)", name, engine.name, reason)
     validation = storage.read(snakemake.input[0])["tokens"].values

@@ -2,7 +2,7 @@
 
 import re
 
-from commoncause.layout import ROOT
+from commoncause.core.installation import ROOT
 
 # Over the smoke study: the least that still has every stage.
 LEAST = {

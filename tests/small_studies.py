@@ -1,21 +1,22 @@
 """Every stage after training, in one process and on random weights."""
 
-from importlib import import_module
-
 import numpy as np
 import xarray as xr
 
-from commoncause import storage
-from commoncause.analysis.models import analyse_runs
-from commoncause.catalogue import ANALYSES, FIGURES, FURTHER, left_out
+from commoncause.analysis.runner import analyse_runs
 from commoncause.config.reading import merge, resolve
+from commoncause.core import storage
 from commoncause.model.parameters import Parameters
-from commoncause.pooling import label_contexts, pool, training_record
 from commoncause.process.nets import Process
 from commoncause.process.sets import probe_set
-from commoncause.study import Study
+from commoncause.questions import showing
+from commoncause.questions.loading import load
+from commoncause.questions.registry import GIVEN, asked, built_in
+from commoncause.results.pooling import label_contexts, pool, training_record
+from commoncause.results.study import Study
 from commoncause.training.record import Checkpoint, Run
 
+ENTRIES = built_in()
 SMALL = {
     "seeds": [1, 2],
     "held_out": [0],
@@ -43,23 +44,24 @@ def small_study(folder, run=random_run, **overlay):
     probe = probe_set(Process(config.process), config.probe)
     runs = [[run(config, each, seed) for each in config.held_out_sets] for seed in config.seeds]
     pooled = {"training": pool(training_record(each) for seed in runs for each in seed)}
-    for name in ANALYSES + (FURTHER if len(config.questions) > 1 else ()):
-        pooled[name] = pool(analyse_runs(name, each, config.checkpoint, probe) for each in runs)
+    for name in {name for entry in asked(ENTRIES, config) for name in entry.needs} - {*GIVEN}:
+        module = load(ENTRIES[name])
+        pooled[name] = pool(analyse_runs(module, each, config.checkpoint, probe) for each in runs)
     pooled = {key: _stored(label_contexts(x, config.process), folder) for key, x in pooled.items()}
     return Study(config, pooled | {"probe": xr.Dataset({"tokens": (("row", "position"), probe)})})
 
 
 def numbers(study, name, folder):
-    found = import_module(f"commoncause.summaries.{name}").summarise(study)
-    return _stored(found.assign_attrs(checkpoint=study.config.checkpoint), folder)
+    """An entry sees only the data that it says it needs."""
+    own = Study(study.config, {x: study.pooled[x] for x in ENTRIES[name].needs})
+    return _stored(showing.summarise(ENTRIES[name], [own], {}), folder)
 
 
 def figure_numbers(study, folder):
-    """Each figure sees only the data that the catalogue says it needs."""
     return {
-        name: numbers(Study(study.config, {x: study.pooled[x] for x in entry.needs}), name, folder)
-        for name, entry in FIGURES.items()
-        if entry.question in study.config.questions and name not in left_out(study.config)
+        entry.name: numbers(study, entry.name, folder)
+        for entry in asked(ENTRIES, study.config)
+        if entry.drawn and not entry.left_out(study.config)
     }
 
 

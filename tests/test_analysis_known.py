@@ -5,14 +5,22 @@ import pytest
 import torch
 from scipy.stats import ortho_group
 
-from commoncause.analysis import attention, behaviour, embeddings, gain, node, patching, steering
+from commoncause.analysis import patching
 from commoncause.analysis.design import Design, additive_fit, centred
+from commoncause.analysis.functional_layer import sparse_layer, sparsity
 from commoncause.analysis.prefixes import all_prefixes, concordant, frequencies
-from commoncause.analysis.sparsity import sparse_layer, sparsity
 from commoncause.config.schema import ProbeConfig, ProcessConfig
 from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sets import probe_set
+from commoncause.questions.paper.analyses import (
+    attention,
+    behaviour,
+    embeddings,
+    gain,
+    node,
+    steering,
+)
 
 PROCESS = Process(ProcessConfig())
 UNEVEN = Process(ProcessConfig(contexts=[{"p": [0.6, 0.7, 0.9], "prior": 0.7}], children=3))

@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 import torch
 
-from commoncause.analysis import attention, behaviour, embeddings, gain, node, steering
 from commoncause.config.schema import ModelConfig, ProbeConfig
 from commoncause.model.transformer import Transformer
 from commoncause.process.sets import probe_set
+from commoncause.questions.paper.analyses import (
+    attention,
+    behaviour,
+    embeddings,
+    gain,
+    node,
+    steering,
+)
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,11 @@ import torch
 import xarray as xr
 
 import commoncause as cc
-from commoncause import layout, shipped, storage
 from commoncause.api import models
 from commoncause.config.reading import merge, resolve
+from commoncause.core import installation, storage
 from commoncause.process.sets import probe_set
+from commoncause.training import published
 from commoncause.training.loop import Trainer
 from small_studies import SMALL, numbers, random_run, small_study
 
@@ -34,7 +35,7 @@ def refused(words):
 def test_importing_loads_nothing_heavy():
     code = "import sys, commoncause as cc; cc.SNAKEFILE; print(*sys.modules); cc.encode; "
     code += "print(*sys.modules)"
-    environment = os.environ | {"PYTHONPATH": str(layout.PACKAGE.parent)}
+    environment = os.environ | {"PYTHONPATH": str(installation.PACKAGE.parent)}
     output = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
     at_first, after_encode = (set(line.split()) for line in output.splitlines())
     assert not at_first & {"numpy", "pydantic"}
@@ -43,7 +44,7 @@ def test_importing_loads_nothing_heavy():
 
 
 def test_every_name_is_documented_with_its_arguments():
-    page = (layout.ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    page = (installation.ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     documented = dict(re.findall(r"^\| `(\w+)(?:\((.*?)\))?` \|", page, re.MULTILINE))
     for name in cc.__all__:
         assert name in documented
@@ -180,7 +181,7 @@ def test_a_missing_shipped_model_lists_those_that_exist(tmp_path, monkeypatch):
     paths = [tmp_path / f"c{c}_seed{seed}.nc" for c, seed in [(1, 42), (0, 100), (0, 42)]]
     for path, (c, seed) in zip(paths, [(1, 42), (0, 100), (0, 42)], strict=True):
         cc.train(c, seed, path=path, **TINY)
-    shipped.publish(paths, folder)
+    published.publish(paths, folder)
     assert [path.stem for path in cc.shipped_files()] == ["c0_seed42", "c1_seed42", "c0_seed100"]
     untrained = cc.load_shipped(0, 100, "step0")
     assert torch.equal(untrained.embed.W_E, cc.load_model(paths[1], "step0").embed.W_E)

@@ -22,7 +22,7 @@ def test_the_papers_step_is_counted_as_by_hand():
 def test_a_race_gives_consistent_rows():
     program = """
 import json
-from commoncause.benchmark.race import ENGINES, race
+from commoncause.training.benchmark.race import ENGINES, race
 from commoncause.config.schema import Recipe
 print(json.dumps(race("tiny", Recipe(training={"batch_size": 4}), ENGINES[:2], 1, tuned=True)))
 """

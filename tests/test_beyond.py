@@ -9,7 +9,7 @@ import xarray as xr
 from scipy.special import expit
 
 import commoncause as cc
-from commoncause.analysis import behaviour, clamps, decoding, essentials, mechanism, nulls, steering
+from commoncause.analysis import probes
 from commoncause.analysis.histories import SIGMA
 from commoncause.config.reading import resolve
 from commoncause.config.schema import ModelConfig, ProbeConfig, ProcessConfig
@@ -19,8 +19,12 @@ from commoncause.process.baselines import baseline_kl
 from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sets import probe_set
-from commoncause.study import Study, attention_form
-from commoncause.summaries import formation, interventions, selection, sigma
+from commoncause.questions.controls import clamps, interventions, nulls, selection, sigma
+from commoncause.questions.formation import formation
+from commoncause.questions.mechanism import measures, mechanism
+from commoncause.questions.mechanism.forms import attention_form
+from commoncause.questions.paper.analyses import behaviour, steering
+from commoncause.results.study import Study
 from small_studies import SMALL
 
 PAPER = Process(ProcessConfig(triplets=60))
@@ -69,7 +73,7 @@ def test_the_predictors_kl_by_enumeration():
 
 def test_the_essentials_agree_with_the_papers_analyses(reference_model):
     probe = probe_of(PAPER, 60, 20)
-    found, kl = (x.analyse(reference_model, probe) for x in (essentials, behaviour))
+    found, kl = (x.analyse(reference_model, probe) for x in (measures, behaviour))
     np.testing.assert_allclose(found["kl_supervised"], kl["kl"].sel(positions="supervised"))
     assert found["kl_parent"][0] == pytest.approx(float(kl["kl"].sel(positions="held_out")[0]))
     np.testing.assert_allclose(found["G"].sel(agreeing=2), [1.344, 1.591, 1.652], rtol=0.03)
@@ -127,7 +131,7 @@ def test_conflict_and_prior_shares_from_whole_sequences():
             [likely.prod() + (1 - likely).prod(), bayes, parent_odds(model, 0, logits).mean()]
         )
     weight, bayes, odds = np.transpose(rows)
-    found = essentials.analyse(model, probe).sel(context=0)
+    found = measures.analyse(model, probe).sel(context=0)
     slope = np.polyfit(bayes, odds, 1, w=np.sqrt(weight))
     assert found["conflict_share"] == pytest.approx(slope[0], rel=1e-3)
     assert found["prior_share"] == pytest.approx(slope[1] / np.log(7 / 3), rel=1e-3)
@@ -135,7 +139,7 @@ def test_conflict_and_prior_shares_from_whole_sequences():
 
 def test_the_probe_equals_a_regression_on_the_raw_positions(reference_model):
     probe = probe_of(PAPER, 40, 8)
-    found = decoding.decode(reference_model, probe)["probe_error"]
+    found = probes.decode(reference_model, probe)["probe_error"]
     resid = reference_model.run_with_cache(probe)[1]["blocks.0.hook_resid_mid"].numpy()
     rows = []
     for sequence, start in product(range(len(probe)), range(4, 32, 4)):

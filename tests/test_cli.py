@@ -2,11 +2,11 @@
 
 import pytest
 
-from commoncause import layout
-from commoncause.cli import located
+from commoncause.core import installation
+from commoncause.workflow.cli import located
 
-PAPER, SMOKE = (str(layout.ROOT / "studies" / f"{name}.yaml") for name in ("paper", "smoke"))
-SLURM = str(layout.ROOT / "profiles" / "slurm")
+PAPER, SMOKE = (str(installation.ROOT / "studies" / f"{name}.yaml") for name in ("paper", "smoke"))
+SLURM = str(installation.ROOT / "profiles" / "slurm")
 
 
 @pytest.fixture(autouse=True)

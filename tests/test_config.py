@@ -8,7 +8,7 @@ import yaml
 from commoncause.config import reading
 from commoncause.config.recipe import parse_run_name, recipe_hash, recipe_settings, run_names
 from commoncause.config.schema import Config, Recipe
-from commoncause.errors import UserError
+from commoncause.core.errors import UserError
 
 ROOT = Path(__file__).parents[1]
 CLEAN = "seeds: [7]\nheld_out: [1]\ntraining:\n  steps: 20000\n  learning_rate: 0.001\n"

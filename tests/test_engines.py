@@ -6,15 +6,15 @@ from hypothesis import strategies as st
 
 import oracle
 from commoncause.config.schema import ModelConfig, Recipe
-from commoncause.errors import UserError
+from commoncause.core.errors import UserError
+from commoncause.core.streams import Purpose, Stream
 from commoncause.model.parameters import Parameters
 from commoncause.process.masks import Batch, training_batch
 from commoncause.process.nets import Process
 from commoncause.process.sampler import Sampler
 from commoncause.process.sets import validation_set
-from commoncause.process.streams import Purpose, Stream
-from commoncause.training.choice import choose_engine
-from commoncause.training.fused.engine import FusedEngine
+from commoncause.training.engines.choice import choose_engine
+from commoncause.training.engines.fused.engine import FusedEngine
 from commoncause.training.loop import Trainer
 from workflows import RICHER
 

@@ -10,12 +10,11 @@ from scipy.special import rel_entr
 
 import commoncause as cc
 from browser import opened
-from commoncause.analysis import landmarks
 from commoncause.config.reading import merge, resolve
 from commoncause.process.masks import held_out_positions, hidden_keys
 from commoncause.process.nets import Process
 from commoncause.process.sets import probe_set
-from commoncause.report.explorer import section
+from commoncause.report.explorer import geometry, section
 from commoncause.report.explorer.selection import CHECKPOINTS, explored_seeds
 from commoncause.training.record import Checkpoint
 from small_studies import random_run
@@ -35,7 +34,7 @@ class Explorer:
         self.page, self.config, self.runs = page, config, runs
         self.process = Process(config.process)
         self.probe = probe_set(self.process, config.probe)
-        html = section.render(config, [landmarks.with_weights(runs, CHECKPOINTS, self.probe)])
+        html = section.render(config, [geometry.with_weights(runs, CHECKPOINTS, self.probe)])
         path.write_text(f'<!DOCTYPE html><meta charset="utf-8">{html}', encoding="utf-8")
         page.goto(path.as_uri())
 
@@ -131,7 +130,7 @@ def test_the_sliders_steer_and_override_at_the_mark(explorer):
     for token in tokens:
         explorer.click(token)
     node, unit = cc.find_belief(model, 1, probe=PROBE)
-    marks = landmarks.analyse(model, explorer.probe).sel(context=1)
+    marks = geometry.analyse(model, explorer.probe).sel(context=1)
 
     for slot in (1, 0):
         tokens = tokens[: process.period + 1 + slot]
@@ -194,9 +193,9 @@ def test_impossible_tokens_undo_and_the_keyboard(trained):
 
 
 def test_landmarks_are_the_places_of_figure_4(reference_model):
-    found = cc.analyse(landmarks.analyse, reference_model, probe=PROBE)
+    found = cc.analyse(geometry.analyse, reference_model, probe=PROBE)
     node = cc.analyse("node", reference_model, probe=PROBE)
-    singles = node["place"].sel(prefix=reference_model.process.symbols, coordinate=landmarks.PLANES)
+    singles = node["place"].sel(prefix=reference_model.process.symbols, coordinate=geometry.PLANES)
     np.testing.assert_allclose(found["place"], singles, atol=1e-6)
     assert found["sparse_layer"] == node["sparse_layer"]
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from commoncause import locks
 from commoncause.config import reading
-from commoncause.runs import read_run
-from commoncause.training.choice import choose_engine
+from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
+from commoncause.training.runs import read_run
+from commoncause.workflow import locks
 from workflows import ROOT, Workflow, wait_until
 
 

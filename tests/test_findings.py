@@ -6,11 +6,12 @@ import shutil
 import pytest
 
 import second_opinion
-from commoncause import findings, grid, storage
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash, run_names
-from commoncause.errors import UserError
-from commoncause.report import manual
+from commoncause.core import storage
+from commoncause.core.errors import UserError
+from commoncause.questions.mechanism import cell_tables
+from tools import findings, manual
 from workflows import ROOT, Workflow, jobs
 
 STUDIES = sorted(path.name for path in manual.FINDINGS.iterdir())
@@ -102,11 +103,11 @@ def test_the_figures_redraw_with_no_model(tmp_path):
 
 def test_a_table_shows_the_asymmetries_that_its_processes_have():
     uneven, ceiling = (
-        grid.readable(storage.read(manual.FINDINGS / study / "sweep.nc"))
+        cell_tables.readable(storage.read(manual.FINDINGS / study / "sweep.nc"))
         for study in ("uneven", "ceiling")
     )
-    assert not ceiling.columns.isin(grid.ASYMMETRIES).any()
-    shown = uneven.set_index("contexts")[list(grid.ASYMMETRIES)] != "–"
+    assert not ceiling.columns.isin(cell_tables.ASYMMETRIES).any()
+    shown = uneven.set_index("contexts")[list(cell_tables.ASYMMETRIES)] != "–"
     assert shown.T.to_dict("list") == {
         "even": [False, False, False, False],
         "unequal children": [True, True, False, False],
@@ -116,7 +117,7 @@ def test_a_table_shows_the_asymmetries_that_its_processes_have():
 
 def test_a_margin_pools_the_other_keys():
     numbers = storage.read(manual.FINDINGS / "map" / "sweep.nc")
-    table = grid.margins(numbers, config_of("map").bootstrap).set_index("models")
+    table = cell_tables.margins(numbers, config_of("map").bootstrap).set_index("models")
     gain = numbers["F_sigma"].sel(role="supervised")
     for row, x in [
         ("batch size 96", gain.sel({"training.batch_size": 96})),

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import oracle
 from commoncause.config.schema import ModelConfig
 from commoncause.model.parameters import Parameters
-from commoncause.training.fused import build
-from commoncause.training.fused.fold import Folding
+from commoncause.training.engines.fused import build
+from commoncause.training.engines.fused.fold import Folding
 
 PAPER = Parameters(ModelConfig(), 19)
 SANITIZE = ["-O0", "-DROLLED", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -114,7 +114,7 @@ def test_jobs_may_all_build_at_once(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     program = """
 from commoncause.config.schema import Recipe
-from commoncause.training.choice import choose_engine
+from commoncause.training.engines.choice import choose_engine
 from commoncause.training.fingerprint import fingerprint
 print(fingerprint(Recipe(), choose_engine(Recipe(), "fused")[0]))
 """

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from commoncause.errors import UserError
+from commoncause.core.errors import UserError
 
 
 def test_keys_shapes_and_size(reference_model, reference):

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from commoncause.config.schema import ProbeConfig, ProcessConfig
+from commoncause.core.streams import Purpose, Stream
 from commoncause.process.masks import held_out_positions, training_batch
 from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sampler import Sampler
 from commoncause.process.sets import probe_set
-from commoncause.process.streams import Purpose, Stream
 from workflows import RICHER
 
 UNEVEN = {"contexts": [{"p": [0.6, 0.75, 0.9], "prior": 0.3}, 0.83], "children": 3}

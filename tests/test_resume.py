@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from commoncause.config.schema import Recipe
-from commoncause.errors import UserError
+from commoncause.core.errors import UserError
 from commoncause.training import supervise as supervision
-from commoncause.training.choice import choose_engine
+from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
 from commoncause.training.supervise import supervise
 
@@ -116,7 +116,7 @@ def test_hard_kills_and_a_rival_process_change_nothing(tmp_path, uninterrupted, 
 import sys, pathlib
 from commoncause.config.schema import Recipe
 from commoncause.training import supervise as s
-from commoncause.training.choice import choose_engine
+from commoncause.training.engines.choice import choose_engine
 recipe = Recipe.model_validate_json({RECIPE.model_dump_json()!r})
 trainer = s.Trainer(recipe, (1,), 3, choose_engine(recipe, "fused")[0])
 s.SAVE_SECONDS = 0

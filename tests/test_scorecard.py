@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from commoncause.config import reading
-from commoncause.protocol import departures
-from commoncause.scorecard.estimates import estimates
-from commoncause.study import Study
+from commoncause.questions.paper.protocol import departures
+from commoncause.questions.paper.scorecard.estimates import estimates
+from commoncause.results.study import Study
 from small_studies import numbers, random_run, small_study
 
 ROOT = Path(__file__).parents[1]

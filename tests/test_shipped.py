@@ -9,16 +9,16 @@ import pandas as pd
 import pytest
 import torch
 
-from commoncause import shipped
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash, run_names
-from commoncause.errors import UserError
-from commoncause.freshness import check_models
+from commoncause.core.errors import UserError
 from commoncause.process.masks import training_batch
 from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sets import validation_set
-from commoncause.runs import read_run
+from commoncause.training import published
+from commoncause.training.audit import check_models
+from commoncause.training.runs import read_run
 from workflows import ROOT, Workflow, jobs
 
 SHIPPED = sorted((ROOT / "pretrained").glob("*.nc"))
@@ -29,9 +29,9 @@ CONFIG = reading.load([ROOT / "config.yaml", STUDY])
 
 def test_they_are_whole_current_and_of_the_papers_recipe():
     assert (
-        len((ROOT / "pretrained" / shipped.MANIFEST).read_text().splitlines()) == len(SHIPPED) > 0
+        len((ROOT / "pretrained" / published.MANIFEST).read_text().splitlines()) == len(SHIPPED) > 0
     )
-    shipped.verify(SHIPPED)
+    published.verify(SHIPPED)
     assert check_models(CONFIG, SHIPPED) == []
     paper = reading.load([ROOT / "studies" / "paper.yaml"])
     assert recipe_hash(CONFIG) == recipe_hash(paper) and set(CONFIG.seeds) <= set(paper.seeds)
@@ -72,16 +72,16 @@ def test_a_stored_score_follows_from_the_weights():
 
 @pytest.fixture
 def copy(tmp_path):
-    shipped.publish([ONE], tmp_path / "mine")
+    published.publish([ONE], tmp_path / "mine")
     return tmp_path / "mine" / ONE.name
 
 
 def test_a_missing_or_damaged_file_is_named(copy):
     with pytest.raises(UserError, match=r"c9_seed1\.nc: missing"):
-        shipped.verify([copy, copy.with_name("c9_seed1.nc")])
+        published.verify([copy, copy.with_name("c9_seed1.nc")])
     copy.write_bytes(copy.read_bytes()[:-1] + b"x")
     with pytest.raises(UserError, match=f"{copy.name}: damaged"):
-        shipped.verify([copy])
+        published.verify([copy])
 
 
 def test_another_recipe_or_run_is_named(copy):
@@ -98,7 +98,7 @@ def test_another_training_version_or_way_of_selecting_is_warned_of(copy, monkeyp
     settings = CONFIG.model_dump()
     settings["validation"]["screening"] = False
     assert "screening on" in check_models(reading.resolve(settings), [copy])[0]
-    monkeypatch.setattr("commoncause.freshness.TRAINING_VERSION", 2)
+    monkeypatch.setattr("commoncause.training.audit.TRAINING_VERSION", 2)
     assert "predate" in check_models(CONFIG, [copy])[0]
 
 
@@ -106,14 +106,19 @@ def test_publishing_adds_and_never_replaces(tmp_path):
     models = tmp_path / "results" / "models" / recipe_hash(CONFIG)
     models.mkdir(parents=True)
     shutil.copy(ONE, models)
-    command = [sys.executable, ROOT / "scripts/publish.py", ROOT / "studies/paper.yaml", "out"]
+    command = [
+        sys.executable,
+        ROOT / "scripts/tools/publish.py",
+        ROOT / "studies/paper.yaml",
+        "out",
+    ]
     assert subprocess.check_output(command, cwd=tmp_path).startswith(b"1 published")
     assert subprocess.check_output(command, cwd=tmp_path).startswith(b"0 published")
-    shipped.verify([tmp_path / "out" / ONE.name])
-    (tmp_path / "out" / shipped.MANIFEST).unlink()
+    published.verify([tmp_path / "out" / ONE.name])
+    (tmp_path / "out" / published.MANIFEST).unlink()
     (tmp_path / "out" / ONE.name).write_text("something else")
     with pytest.raises(UserError, match="another model has this name"):
-        shipped.publish([ONE], tmp_path / "out")
+        published.publish([ONE], tmp_path / "out")
 
 
 @pytest.mark.slow
@@ -133,7 +138,7 @@ def test_the_generalising_models_are_whole_and_keep_to_the_rules():
     config = reading.load([ROOT / "config.yaml", ROOT / "studies" / "generalise.yaml"])
     paths = sorted((ROOT / "pretrained" / "generalise").glob("*.nc"))
     assert [path.stem for path in paths] == sorted(run_names(config)) and len(paths) == 15
-    shipped.verify(paths)
+    published.verify(paths)
     assert check_models(config, paths) == []
     assert config.model == CONFIG.model and config.checkpoint == "last"
     p = np.array([context.p for context in config.process.contexts])

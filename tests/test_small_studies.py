@@ -1,18 +1,18 @@
 """Studies of awkward shapes complete, and say what they could not estimate."""
 
-from importlib import import_module
 from io import BytesIO
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from commoncause import tables
-from commoncause.catalogue import TABLES
 from commoncause.config.schema import Config
-from commoncause.figures import style
-from commoncause.report.page import Drawn, Paper, render
-from small_studies import EVERY_QUESTION, figure_numbers, numbers, small_study
+from commoncause.questions import showing
+from commoncause.questions.registry import asked
+from commoncause.report.page import Shown, render
+from commoncause.results import style
+from commoncause.results.study import Study
+from small_studies import ENTRIES, EVERY_QUESTION, figure_numbers, numbers, small_study
 
 HELD_OUT = {"kl_ratio", "kl_held_out", "held_out_variable", "one_child_held_out"}
 HELD_OUT |= {"two_child_held_out"}
@@ -61,15 +61,18 @@ def made(tmp_path_factory):
 def report(study, scorecard, shown, config=None, warnings=()):
     image = BytesIO()
     Figure((1, 1)).savefig(image, format="png")
-    frames = {
-        name: getattr(tables, name)(
-            study.config, study.pooled["attention" if name == "table3" else "training"]
+    parts = [
+        Shown(
+            x,
+            shown.get(x.name),
+            image.getvalue() if x.name in shown else None,
+            x.left_out(study.config),
         )
-        for name in TABLES
-    }
-    figures = {name: Drawn(each, image.getvalue()) for name, each in shown.items()}
-    machines = study["training"]["machines"].values
-    return render(config or study.config, figures, machines, warnings, Paper(scorecard, frames))
+        if x.drawn
+        else Shown(x, scorecard if x.name == "scorecard" else showing.summarise(x, [study], {}))
+        for x in asked(ENTRIES, study.config)
+    ]
+    return render(config or study.config, parts, study["training"]["machines"].values, warnings)
 
 
 @pytest.mark.parametrize("name", STUDIES)
@@ -93,7 +96,7 @@ def test_the_scorecard_names_what_it_cannot_estimate(made, name):
 @pytest.mark.filterwarnings("error")
 def test_every_figure_draws(made, name, tmp_path):
     for figure, shown in made(name)[2].items():
-        drawn = import_module(f"commoncause.figures.{figure}").draw(shown)
+        drawn = showing.draw(ENTRIES[figure], shown, made(name)[0].config.figures)
         style.save(drawn, [tmp_path / f"{figure}.png"])
         widths = [ax.get_position().width for ax in drawn.axes]
         assert sum(widths) > 0.4, f"the layout of {figure} has collapsed"
@@ -110,7 +113,7 @@ def test_one_seed_gives_no_intervals(made):
 
 def test_the_scorecard_has_its_columns_and_its_untrained_control(made):
     study, scorecard, _ = made("several held out")
-    rows = tables.scorecard(study.config, scorecard)
+    rows = showing.table(ENTRIES["scorecard"], scorecard)
     assert ",".join(rows) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
     rows = rows.set_index("claim")
     assert list(rows.loc["parameters", "value":]) == [4051] * 4 + ["reproduced", False]
@@ -129,7 +132,10 @@ def test_table_3_counts_models_by_their_sparse_layer(made):
     attention = study.pooled["attention"].copy(deep=True)
     attention["sparse_layer"].loc[{"stage": "trained"}] = [2, 2]
     attention["sparse_layer"].loc[{"stage": "untrained"}] = [1, 1]
-    assert tables.table3(study.config, attention).to_dict("list") == {
+    counts = showing.summarise(
+        ENTRIES["table3"], [Study(study.config, {"attention": attention})], {}
+    )
+    assert showing.table(ENTRIES["table3"], counts).to_dict("list") == {
         "sparse_layer": [1, 2],
         "total": [0, 2],
         "c0 (p = 0.7) and c2 (p = 0.9) held out": [0, 2],

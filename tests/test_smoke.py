@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from commoncause import storage
+from commoncause.core import storage
 from workflows import ROOT, Workflow, jobs
 
 pytestmark = pytest.mark.xdist_group("smoke")

@@ -6,9 +6,10 @@ import xarray as xr
 from scipy import stats
 
 from commoncause.config.schema import BootstrapConfig
-from commoncause.scorecard.verdicts import Target, verdict
-from commoncause.statistics import Bootstrap, by_family, by_role, interval
-from commoncause.study import deficit, foreign_plane_drop
+from commoncause.questions.paper.foreign_planes import foreign_plane_drop
+from commoncause.questions.paper.scorecard.verdicts import Target, verdict
+from commoncause.results.bootstrap import Bootstrap, by_family, by_role, interval
+from commoncause.results.study import deficit
 
 CONFIG = BootstrapConfig(resamples=4000)
 VALUES = np.random.default_rng(0).lognormal(size=200)

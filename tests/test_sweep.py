@@ -9,12 +9,13 @@ import xarray as xr
 import yaml
 
 import commoncause as cc
-from commoncause import grid, storage
 from commoncause.config import reading, sweep
 from commoncause.config.recipe import recipe_hash
-from commoncause.errors import UserError
-from commoncause.figures import maps, style
-from commoncause.figures import sweep as figure
+from commoncause.core import storage
+from commoncause.core.errors import UserError
+from commoncause.questions.mechanism import maps
+from commoncause.questions.mechanism import sweep as figure
+from commoncause.results import cells, style
 from workflows import ROOT, Workflow, jobs
 
 SMOKE = (ROOT / "studies" / "smoke-sweep.yaml").read_text()
@@ -85,7 +86,6 @@ def test_only_the_cells_must_be_valid():
         ("sweep: {training.steps: {a_: 5, '': 6}}", "up to 40 letters"),
         (f"sweep: {{training.steps: {list(range(1, 1002))}}}", "1,001 cells"),
         ("{pretrained: x, sweep: {training.steps: [5]}}", "holds one recipe"),
-        ("{questions: controls, sweep: {training.steps: [5]}}", "a sweep answers mechanism"),
         ("questions: [control]", "'controls'"),
     ],
 )
@@ -111,7 +111,7 @@ def test_each_cell_lands_at_its_own_coordinates(tmp_path):
         )
         for cell in sweep.cells(config)
     ]
-    storage.write(grid.join(parts, config.sweep), tmp_path / "x.nc", {})
+    storage.write(cells.join(parts, config.sweep), tmp_path / "x.nc", {})
     x = storage.read(tmp_path / "x.nc")["x"]
     assert x.dims == ("training.steps", "process.children", "agreeing")
     assert list(x["training.steps"]) == [30, 10]
@@ -193,7 +193,7 @@ class TestWorkflow:
         config = resolve(
             "sweep: {model.layers: [1, 2, 3], training.steps: [5, 6], model.heads: [1, 2, 4]}"
         )
-        numbers = grid.join([cell * (1 + n) for n in range(18)], config.sweep)
+        numbers = cells.join([cell * (1 + n) for n in range(18)], config.sweep)
         assert maps.suit(numbers) and not maps.suit(smoke.numbers)
         drawn = figure.draw(numbers)
         style.save(drawn, [tmp_path / "maps.png"])

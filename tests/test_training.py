@@ -8,18 +8,19 @@ import pytest
 import torch
 
 import oracle
-from commoncause import load_model, storage
+from commoncause import load_model
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash
 from commoncause.config.schema import ModelConfig, Recipe, TrainingConfig
-from commoncause.errors import UserError
+from commoncause.core import storage
+from commoncause.core.errors import UserError
 from commoncause.model.parameters import Parameters
 from commoncause.process.posterior import bayes_target
-from commoncause.runs import read_run, write_run
-from commoncause.training.choice import choose_engine
+from commoncause.training.engines.choice import choose_engine
 from commoncause.training.fingerprint import fingerprint, same_fingerprint
 from commoncause.training.loop import Trainer
 from commoncause.training.optimiser import learning_rate
+from commoncause.training.runs import read_run, write_run
 from commoncause.training.selection import consider, trails
 
 ROOT = Path(__file__).parents[1]
@@ -193,7 +194,7 @@ def test_the_fused_loop_needs_no_torch_xarray_or_snakemake():
 import sys
 sys.modules.update(torch=None, xarray=None, snakemake=None, scipy=None)
 from commoncause.config.schema import Recipe
-from commoncause.training.choice import choose_engine
+from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
 from commoncause.training.supervise import supervise
 recipe = Recipe(training={"steps": 3})

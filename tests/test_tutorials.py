@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import commoncause as cc
-from commoncause.layout import ROOT
+from commoncause.core.installation import ROOT
 from optional import need_module
 from pages import LEAST, blocks, text_of
 

@@ -17,9 +17,9 @@ import xarray as xr
 
 import commoncause as cc
 from browser import opened
-from commoncause.catalogue import FIGURES
 from commoncause.config.recipe import recipe_hash
-from commoncause.layout import ROOT
+from commoncause.core.installation import ROOT
+from commoncause.questions.registry import FIGURES
 from optional import need_module
 from pages import LEAST, blocks
 

@@ -17,13 +17,10 @@ groups:
   pool: results
   pool_training: results
   figure_numbers: results
-  sweep_numbers: results
-  sweep_table: results
   figure: results
   table: results
-  scorecard_numbers: results
-  scorecard_table: results
-  report: results
+  scorecard_copy: results
+  page: results
 group-components:
   analyses: 6
   results: 100

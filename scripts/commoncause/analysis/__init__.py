@@ -1,1 +1,1 @@
-"""A module per question, each with `analyse(model, probe) -> xarray.Dataset`, and their tools."""
+"""Tools that any question uses to measure a model."""

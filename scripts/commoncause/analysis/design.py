@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import helmert, polar
 
-from commoncause.process.nets import Array
+from commoncause.core.arrays import Array
 
 SUBSPACES = ("variable", "value", "interaction")
 

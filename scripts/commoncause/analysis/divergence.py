@@ -8,9 +8,10 @@ import torch
 import xarray as xr
 
 from commoncause.analysis.histories import chunks
+from commoncause.core.arrays import Array
+from commoncause.model.layers import unwatched
 from commoncause.model.transformer import Transformer
 from commoncause.process.masks import content_positions, held_out_positions
-from commoncause.process.nets import Array
 from commoncause.process.posterior import bayes_table, entropy, states
 
 NAMES = ("kl_supervised", "kl_parent", "kl_parent_only")
@@ -39,7 +40,7 @@ def scored(model: Transformer, tokens: Array) -> Iterator[Scored]:
     for rows in chunks(model, tokens):
         part = tokens[rows]
         at = np.nonzero(np.broadcast_to(counted, part.shape))
-        log_q = model(part).double().log_softmax(-1).numpy()[at]
+        log_q = model(part, tap=unwatched).double().log_softmax(-1).numpy()[at]
         state = states(process, part)[at]
         target, H = table[state], entropies[state]
         yield Scored(

@@ -15,10 +15,12 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from commoncause.model.transformer import Transformer
+from commoncause.core.arrays import Array
+from commoncause.core.streams import Purpose, Stream
+from commoncause.model.layers import KeysAndValues
+from commoncause.model.transformer import Continuation, Transformer
 from commoncause.process.masks import hidden_keys
-from commoncause.process.nets import PARENT, Array
-from commoncause.process.streams import Purpose, Stream
+from commoncause.process.nets import PARENT
 
 LOGITS = "logits"  # read like a hook
 SIGMA = "ln_final.hook_scale"
@@ -59,7 +61,7 @@ def activations(model: Transformer, tokens: Array, names: Collection[str]) -> di
 
 class _Past(NamedTuple):
     rows: slice
-    keys_and_values: dict[str, Tensor]
+    keys_and_values: list[KeysAndValues]
     unseen: Array  # held-out parents and all after the cut, [history, position]
 
 
@@ -78,7 +80,9 @@ class Histories:
             tokens = sequences[rows, : lengths.max()]
             unseen = hidden_keys(self.process, tokens, model.held_out)
             unseen |= np.arange(tokens.shape[1]) >= lengths[:, None]
-            self._pasts.append(_Past(rows, activations(model, tokens, names), unseen))
+            read = activations(model, tokens, names)
+            layers = [(read[k], read[v]) for k, v in zip(names[::2], names[1::2], strict=True)]
+            self._pasts.append(_Past(rows, layers, unseen))
 
     def tokens(self, symbols: Array) -> Array:
         return self.process.token(self.context, PARENT, 0) + symbols
@@ -141,25 +145,19 @@ class Histories:
         read = {}
 
         def tap(name: str, x: Tensor) -> Tensor:
-            if name in past.keys_and_values:
-                return torch.cat([past.keys_and_values[name], x], dim=1)
-            if name.endswith("hook_attn_scores"):
-                return x.add_(mask)
             if name in add or name in replace:
                 x = x.clone()
                 x[edited] = replace.get(name, x[edited]) + add.get(name, 0)
             if name in names:
-                read[name] = x[last]
+                read[name] = x[last].flatten(2)
                 if read.keys() >= set(names):
                     raise _Enough
             return x
 
         positions = torch.from_numpy(self.lengths[past.rows, None] + slot)
-        h = model.embed(torch.tensor(tokens, dtype=torch.int64).flatten(1)) + model.W_pos[positions]
+        sight = Continuation(past.keys_and_values, positions, mask)
         with suppress(_Enough):
-            for block in model.blocks:
-                h = block(h, torch.zeros(1, 1, 1, 1), tap)  # one key masks nothing; tap does
-            tap(LOGITS, model.unembed(model.ln_final(h, tap)))
+            tap(LOGITS, model(torch.tensor(tokens, dtype=torch.int64).flatten(1), sight, tap))
         return read
 
 

@@ -5,11 +5,12 @@ import xarray as xr
 
 from commoncause.analysis.histories import LOGITS, Histories, by_context, probe_stream
 from commoncause.analysis.prefixes import all_prefixes
+from commoncause.core.arrays import Array
+from commoncause.core.streams import Stream
 from commoncause.model.transformer import Transformer
-from commoncause.process.nets import Array, Process
+from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sampler import Sampler
-from commoncause.process.streams import Stream
 
 SLOTS = (1, 2)
 DONORS = ("same history", "same context", "other context")

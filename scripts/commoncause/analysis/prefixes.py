@@ -8,7 +8,8 @@ from itertools import permutations, product
 
 import numpy as np
 
-from commoncause.process.nets import PARENT, Array, Process
+from commoncause.core.arrays import Array
+from commoncause.process.nets import PARENT, Process
 
 
 def all_prefixes(process: Process, length: int) -> Array:

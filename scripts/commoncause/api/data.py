@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from commoncause.config.reading import resolve
 from commoncause.config.schema import MAX_TOKENS
-from commoncause.errors import UserError
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
+from commoncause.core.streams import Purpose, Stream
 from commoncause.process import posterior
-from commoncause.process.nets import DELIMITER, PARENT, Array, Process
+from commoncause.process.nets import DELIMITER, PARENT, Process
 from commoncause.process.sampler import Sampler
-from commoncause.process.streams import Purpose, Stream
 
 BAR = "|"  # the delimiter's name
 
@@ -64,7 +65,7 @@ def encode(process: Process, text: str, context: int | None = None) -> Array:
 
 def decode(process: Process, tokens: ArrayLike) -> str:
     """One sequence's names, as `encode` reads them: "0:Y1+ 0:Y2+ 0:X+ |"."""
-    array = _tokens(process, tokens)
+    array = checked_tokens(process, tokens)
     if array.ndim != 1:
         raise UserError(f"decode takes one sequence, not an array of shape {array.shape}")
     names = [BAR, *(f"{c}:{s}" for c in range(process.contexts) for s in process.symbols)]
@@ -73,7 +74,7 @@ def decode(process: Process, tokens: ArrayLike) -> str:
 
 def bayes_target(process: Process, tokens: ArrayLike) -> Array:
     """The exact distribution of the token after each position, [..., position, token]."""
-    array = _tokens(process, tokens)
+    array = checked_tokens(process, tokens)
     table = posterior.bayes_table(process)
     # After an impossible token the states mean nothing, and may lie beyond the table.
     states = posterior.states(process, array).clip(0, len(table) - 1)
@@ -96,7 +97,7 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
-def _tokens(process: Process, tokens: ArrayLike) -> Array:
+def checked_tokens(process: Process, tokens: ArrayLike) -> Array:
     array = np.atleast_1d(np.asarray(tokens))
     if array.size == 0 or array.dtype.kind not in "iu":
         raise UserError(

@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from commoncause.analysis.design import unit_belief
-from commoncause.analysis.landmarks import node_hook, node_means
-from commoncause.analysis.sparsity import sparse_layer
+from commoncause.analysis.functional_layer import node_hook, node_means, sparse_layer
 from commoncause.api.data import whole
 from commoncause.api.results import probe_for
-from commoncause.errors import UserError
+from commoncause.core.errors import UserError
 from commoncause.model.transformer import Transformer
 
 

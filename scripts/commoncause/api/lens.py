@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from commoncause.config.schema import HeldOut
-from commoncause.errors import UserError
+from commoncause.core.errors import UserError
 from commoncause.model.parameters import LAYER_NORM_EPS
 from commoncause.model.transformer import Transformer
 from commoncause.process.masks import hidden_keys

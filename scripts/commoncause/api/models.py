@@ -6,21 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from commoncause import layout, shipped
 from commoncause.config import reading
 from commoncause.config.recipe import parse_run_name, recipe_hash, run_name
 from commoncause.config.schema import Recipe
-from commoncause.errors import UserError
-from commoncause.runs import read_run, write_run
-from commoncause.training.choice import choose_engine
+from commoncause.core import installation
+from commoncause.core.errors import UserError
+from commoncause.training import published
+from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
 from commoncause.training.record import Run
+from commoncause.training.runs import read_run, write_run
 from commoncause.training.supervise import supervise
 
 if TYPE_CHECKING:
     from commoncause.model.transformer import Transformer
 
-SHIPPED = layout.ROOT / "pretrained"
+SHIPPED = installation.ROOT / "pretrained"
 TRAINING_KEYS = (*Recipe.model_fields, "engine", "device", "threads")
 
 
@@ -51,7 +52,7 @@ def load_shipped(held_out: int, seed: int = 42, checkpoint: str = "selected") ->
             f"no shipped model has held_out = {held_out!r} and seed = {seed!r}; "
             + (f"there are: {have}" if have else f"{SHIPPED} holds none")
         )
-    shipped.verify([files[name]])
+    published.verify([files[name]])
     return load_model(files[name], checkpoint)
 
 
@@ -70,7 +71,7 @@ def train(
     resumes if it was interrupted, and is read back if it has finished.
     """
     check_keys(settings, TRAINING_KEYS)
-    raw = reading.read_file(layout.ROOT / "config.yaml")
+    raw = reading.read_file(installation.ROOT / "config.yaml")
     if study is not None:
         raw = reading.merge(raw, reading.read_file(_study_file(study)))
     if raw.get("sweep"):
@@ -108,7 +109,7 @@ def check_keys(settings: Mapping[str, Any], allowed: Collection[str]) -> None:
 
 
 def _study_file(study: str | Path) -> Path:
-    studies = layout.studies()
+    studies = installation.studies()
     if Path(study).is_file():
         return Path(study)
     if study not in studies:

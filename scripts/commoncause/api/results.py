@@ -1,41 +1,45 @@
 """The workflow's analyses, figures and scorecard, in memory."""
 
 from collections.abc import Iterable, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
-from commoncause import storage
-from commoncause.analysis import models
-from commoncause.analysis.models import Analysis
+from commoncause.analysis import runner
+from commoncause.analysis.runner import Analysis
 from commoncause.api.models import check_keys
-from commoncause.catalogue import ANALYSES, FIGURES, FURTHER, left_out
 from commoncause.config.reading import resolve
 from commoncause.config.recipe import recipe_hash, run_name
-from commoncause.config.schema import Config, Recipe
-from commoncause.errors import UserError
+from commoncause.config.schema import Config, FiguresConfig, Recipe
+from commoncause.core import storage
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
 from commoncause.model.transformer import Transformer
-from commoncause.pooling import label_contexts, pool, training_record
-from commoncause.process.nets import Array, Process
+from commoncause.process.nets import Process
 from commoncause.process.sets import probe_set
-from commoncause.runs import read_run
-from commoncause.study import Study
+from commoncause.questions import registry
+from commoncause.questions.loading import load
+from commoncause.questions.registry import Entry, Registry
+from commoncause.results.pooling import label_contexts, pool, training_record
+from commoncause.results.study import Study
 from commoncause.training.record import Run
+from commoncause.training.runs import read_run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Named = str | Path | Analysis  # one of ours, a plug-in's file, or an analysis function
 Runs = Run | str | Path | Iterable[Run | str | Path]
 
 
-def analyse(analysis: str | Analysis, model: Transformer, **settings: Any) -> xr.Dataset:
+def analyse(analysis: Named, model: Transformer, **settings: Any) -> xr.Dataset:
     """One analysis of one model, by context. `probe={...}` changes the probe set."""
     if not isinstance(model, Transformer):
         raise UserError("analyse takes one model, as load_model gives; for runs use analyse_runs")
-    dataset = _function(analysis)(model, probe_for(model, settings))
+    function = analysis if callable(analysis) else load(_find(analysis, "analysis")[0]).analyse
+    dataset = function(model, probe_for(model, settings).astype(np.int64))
     if "context" not in dataset.dims:
         return dataset
     held_out = np.isin(dataset["context"], model.held_out)
@@ -45,21 +49,30 @@ def analyse(analysis: str | Analysis, model: Transformer, **settings: Any) -> xr
 
 
 def analyse_runs(
-    analysis: str | Analysis, runs: Runs, checkpoint: str = "selected", **settings: Any
+    analysis: Named, runs: Runs, checkpoint: str = "selected", **settings: Any
 ) -> xr.Dataset:
     """As the workflow's <analysis>_<checkpoint>.nc: by `stage` (trained, untrained) and `model`."""
     check_keys(settings, ["probe"])
-    _function(analysis)
-    return _pooled(analysis, *_study_of(runs, settings), checkpoint)
+    source = analysis if callable(analysis) else _find(analysis, "analysis")[0]
+    loaded, config = _study_of(runs, settings)
+    return _stamped(_pooled(source, loaded, config, checkpoint), config)
 
 
-def summarise(name: str, runs: Runs, checkpoint: str = "selected", **settings: Any) -> xr.Dataset:
+def summarise(name: Named, runs: Runs, checkpoint: str = "selected", **settings: Any) -> xr.Dataset:
     """A figure's numbers, or the `scorecard`. The settings are `probe` and `bootstrap`."""
+    from commoncause.questions import showing  # matplotlib is slow to import
+    from commoncause.results import plain
+
     check_keys(settings, ["probe", "bootstrap"])
-    _check_name("figure", name, [*sorted(FIGURES), "scorecard"])
+    found = None if callable(name) else _find(name, "figure")
     loaded, config = _study_of(runs, settings | {"checkpoint": checkpoint})
-    if name in left_out(config):
-        raise UserError(f"{name} is not defined for these models: {left_out(config)[name]}")
+    if found is None:
+        own = getattr(name, "__name__", "analysis")
+        study = Study(config, {own: _pooled(name, loaded, config, checkpoint)})
+        return _stamped(plain.summarise(study, own).assign_attrs(checkpoint=checkpoint), config)
+    entry, known = found
+    if reason := entry.left_out(config):
+        raise UserError(f"{entry.name} is not defined for these models: {reason}")
 
     def needed(part: str) -> xr.Dataset:
         if part == "training":
@@ -67,19 +80,24 @@ def summarise(name: str, runs: Runs, checkpoint: str = "selected", **settings: A
         if part == "probe":
             tokens = probe_set(Process(config.process), config.probe)
             return xr.Dataset({"tokens": (("sequence", "position"), tokens)})
-        return _pooled(part, loaded, config, checkpoint)
+        return _pooled(known[part], loaded, config, checkpoint)
 
-    needs = FIGURES[name].needs if name in FIGURES else (*ANALYSES, "training")
-    study = Study(config, {part: needed(part) for part in needs})
-    numbers = import_module(f"commoncause.summaries.{name}").summarise(study)
-    return numbers.assign_attrs(checkpoint=checkpoint)
+    study = Study(config, {part: needed(part) for part in entry.needs})
+    return _stamped(showing.summarise(entry, [study], {}), config)
 
 
-def draw(name: str, numbers: xr.Dataset) -> "Figure":
+def draw(name: Named, numbers: xr.Dataset) -> "Figure":
     """A figure from its numbers: what `summarise` gives, or the workflow's file of that figure."""
-    _check_name("figure", name, sorted(FIGURES))
+    from commoncause.questions import showing
+    from commoncause.results import plain
+
+    if callable(name):
+        return plain.draw(numbers)
+    entry = _find(name, "figure")[0]
+    if not entry.drawn:
+        raise UserError(f"no figure {name!r}: that is a table")
     try:
-        return import_module(f"commoncause.figures.{name}").draw(numbers)
+        return showing.draw(entry, numbers, FiguresConfig())
     except KeyError as error:
         raise UserError(
             f"these are not the numbers of {name}; get them from summarise({name!r}, runs)"
@@ -116,20 +134,28 @@ def _study_of(runs: Runs, settings: Mapping[str, Any]) -> tuple[list[Run], Confi
     return loaded, resolve({**study, **settings})
 
 
-def _pooled(
-    analysis: str | Analysis, runs: list[Run], config: Config, checkpoint: str
-) -> xr.Dataset:
+def _pooled(source: Any, runs: list[Run], config: Config, checkpoint: str) -> xr.Dataset:
+    analysis = load(source) if isinstance(source, Entry) else source
     probe = probe_set(Process(config.process), config.probe)
-    return label_contexts(models.analyse_runs(analysis, runs, checkpoint, probe), config.process)
+    return label_contexts(runner.analyse_runs(analysis, runs, checkpoint, probe), config.process)
 
 
-def _function(analysis: str | Analysis) -> Analysis:
-    if callable(analysis):
-        return analysis
-    _check_name("analysis", analysis, ANALYSES + FURTHER)
-    return import_module(f"commoncause.analysis.{analysis}").analyse
+def _stamped(dataset: xr.Dataset, config: Config) -> xr.Dataset:
+    """So that xarray's own `to_netcdf` writes a file that load_dataset knows."""
+    return storage.stamped(dataset, config.model_dump(mode="json"))
 
 
-def _check_name(kind: str, name: str, names: Iterable[str]) -> None:
+def _find(name: str | Path, kind: str) -> tuple[Entry, Registry]:
+    """An analysis or a figure, with all else that it may need."""
+    if isinstance(name, Path) or str(name).endswith(".py"):
+        known = registry.with_plugins([name])
+        name = list(known)[-1]
+    else:
+        known = registry.built_in()
+    names = [
+        x for x, entry in known.items() if (entry.shown if kind == "figure" else entry.measures)
+    ]
     if name not in names:
-        raise UserError(f"no {kind} {name!r}; choose from {', '.join(names)}")
+        choices = ", ".join(sorted(names) if kind == "figure" else names)
+        raise UserError(f"no {kind} {name!r}; choose from {choices}, or give a plug-in's file")
+    return known[name], known

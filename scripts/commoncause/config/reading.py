@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from commoncause.config import sweep
 from commoncause.config.schema import Config
-from commoncause.errors import UserError
+from commoncause.core.errors import UserError
 
 
 def resolve(raw: Mapping[str, Any]) -> Config:

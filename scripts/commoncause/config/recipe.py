@@ -9,27 +9,29 @@ from commoncause.config.schema import Config, HeldOut, Recipe
 # Raise this only with a deliberate change to what training computes: it orphans every model.
 TRAINING_VERSION = 1
 
+# These are always hashed. Any later key is hashed only away from its default, its neutral value,
+# so that no existing model loses its name.
+FIRST_KEYS = {
+    "process": {"contexts", "children", "triplets", "sampling"},
+    "model": {"layers", "heads", "width", "mlp_width", "max_positions"},
+    "training": {"steps", "batch_size", "learning_rate", "decay_share"}
+    | {"weight_decay", "betas", "clip_norm"},
+    "validation": {"sequences", "every", "seed"},
+}
+NO_EFFECT = {"validation.screening"}  # on the weights
+
 
 def recipe_settings(recipe: Recipe) -> dict[str, Any]:
-    """The settings that determine the weights, as a plain dict with one spelling.
-
-    The keys are listed, not dumped: a key added later must stay out of this dict while it has its
-    neutral value, or every existing model would lose its name.
-    """
+    """The settings that determine the weights, as a plain dict with one spelling."""
+    settings = {}
+    for name, first in FIRST_KEYS.items():
+        section = getattr(recipe, name)
+        keys = first | section.model_dump(exclude_defaults=True).keys()
+        keys = {key for key in keys if f"{name}.{key}" not in NO_EFFECT}
+        settings[name] = section.model_dump(mode="json", include=keys)
     process = recipe.process
-    contexts = [
-        {"p": list(p), "prior": context.prior}
-        for p, context in zip(process.reliabilities, process.contexts, strict=True)
-    ]
-    keys = {
-        "process": {"children", "triplets", "sampling"},
-        "model": {"layers", "heads", "width", "mlp_width", "max_positions"},
-        "training": {"steps", "batch_size", "learning_rate", "decay_share"}
-        | {"weight_decay", "betas", "clip_norm"},
-        "validation": {"sequences", "every", "seed"},
-    }
-    settings = recipe.model_dump(mode="json", include=keys)
-    settings["process"]["contexts"] = contexts
+    for context, p in zip(settings["process"]["contexts"], process.reliabilities, strict=True):
+        context["p"] = list(p)
     return settings
 
 

@@ -1,4 +1,8 @@
-"""Every config key, with its default and its limits. config.yaml says what each one means."""
+"""Every config key, with its default and its limits. config.yaml says what each one means.
+
+A new key of the recipe needs nothing but its line here. Its default must be its neutral value, the
+one that trains as before: old models are read with it, and recipe.py leaves it out of the hash.
+"""
 
 import re
 from typing import Annotated, Any, Literal, Self, get_args
@@ -114,6 +118,15 @@ class BootstrapConfig(Section):
     seed: Seed = 0
 
 
+class FiguresConfig(Section):
+    formats: Annotated[tuple[Literal["pdf", "png", "svg"], ...], BeforeValidator(listed)] = (
+        "pdf",
+        "png",
+    )
+    width: Annotated[Float, Field(ge=3, le=20)] = 7.0
+    font_size: Annotated[Float, Field(ge=5, le=16)] = 7.5
+
+
 class Recipe(Section):
     """The sections that, with a seed and the held-out contexts, determine a run."""
 
@@ -145,6 +158,8 @@ def _limit_tokens(key: str, count: int, tokens_each: int) -> None:
 
 HeldOut = tuple[int, ...]  # the contexts that one model has held out
 Question = Literal["paper", "controls", "formation", "mechanism"]
+CheckpointName = Literal["selected", "blind", "last"]
+CHECKPOINTS: tuple[CheckpointName, ...] = get_args(CheckpointName)
 
 
 class Config(Recipe):
@@ -155,17 +170,17 @@ class Config(Recipe):
         110,
     )
     held_out: tuple[Annotated[tuple[Int, ...], BeforeValidator(listed)], ...] | None = None
-    checkpoint: Literal["selected", "blind", "last"] = "selected"
+    checkpoint: CheckpointName = "selected"
     pretrained: str | None = None
-    questions: Annotated[tuple[Question, ...], BeforeValidator(listed), Field(min_length=1)] = (
-        "paper",
-    )
+    questions: tuple[Question, ...] = ("paper",)
+    plugins: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     sweep: dict[str, dict[str, Any]] = Field(default_factory=dict)  # config.sweep fills it
     engine: Literal["auto", "fused", "torch"] = "auto"
     device: Literal["cpu", "cuda"] = "cpu"
     threads: Annotated[Int, Field(ge=1, le=256)] = 1
     probe: ProbeConfig = ProbeConfig()
     bootstrap: BootstrapConfig = BootstrapConfig()
+    figures: FiguresConfig = FiguresConfig()
 
     @property
     def held_out_sets(self) -> list[HeldOut]:
@@ -198,6 +213,11 @@ class Config(Recipe):
             raise ValueError("a seed is given twice; list each one once")
         return tuple(sorted(seeds))
 
+    @field_validator("questions", mode="before")
+    @classmethod
+    def _auto_or_list(cls, value: Any) -> Any:
+        return listed("paper" if value == "auto" else value)  # config.sweep reads it otherwise
+
     @field_validator("questions")
     @classmethod
     def _in_order(cls, asked: tuple[Question, ...]) -> tuple[Question, ...]:
@@ -211,6 +231,11 @@ class Config(Recipe):
         if any(isinstance(each, float) and each % 1 for each in listed(value)):
             raise ValueError("give context indices from 0, not their p")
         return listed(value)
+
+    @field_validator("plugins", mode="before")
+    @classmethod
+    def _null_as_none(cls, value: Any) -> Any:
+        return () if value in (None, "", "null", "None") else value
 
     @field_validator("pretrained", mode="before")
     @classmethod

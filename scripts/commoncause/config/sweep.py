@@ -10,16 +10,16 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
-from commoncause.config.recipe import recipe_hash, spelt
+from commoncause.config.recipe import NO_EFFECT, recipe_hash, spelt
 from commoncause.config.schema import MAX_MODELS, Config, Recipe
-from commoncause.errors import UserError
+from commoncause.core.errors import UserError
 
 MAX_CELLS = 1000
 KEYS = ["held_out"] + [
     f"{section}.{key}"
     for section, keys in Recipe().model_dump().items()
     for key in keys
-    if key != "screening"  # it does not change the models
+    if f"{section}.{key}" not in NO_EFFECT
 ]
 
 Values = list[tuple[str | None, Any]]  # each with its name, if it was given one
@@ -52,13 +52,14 @@ def resolve(raw: Mapping[str, Any], validate: Callable[[Mapping[str, Any]], Conf
     first = next(iter(grid.values()))
     if first.pretrained:
         raise UserError("sweep: a pretrained folder holds one recipe; set pretrained: null")
-    if other := set(first.questions) - {"paper", "mechanism"}:
-        raise UserError(f"questions: a sweep answers mechanism, not {other.pop()}; remove one")
+    # Whatever else a sweep asks, `mechanism` is what sets its cells side by side.
+    asked = () if raw.get("questions", "auto") == "auto" else first.questions
+    questions = tuple(dict.fromkeys((*asked, "mechanism")))
     sweep = {
         key: _labelled(key, values, {index[axis]: cell for index, cell in grid.items()})
         for axis, (key, values) in enumerate(axes.items())
     }
-    return first.model_copy(update={"sweep": sweep, "questions": ("mechanism",)})
+    return first.model_copy(update={"sweep": sweep, "questions": questions})
 
 
 def cells(config: Config) -> list[Config]:

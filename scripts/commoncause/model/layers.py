@@ -1,4 +1,4 @@
-"""The transformer's parts. Each passes its named activations through `tap`, to read or replace."""
+"""The transformer's parts. Each named activation passes through a HookPoint."""
 
 from collections.abc import Callable
 
@@ -8,24 +8,47 @@ from torch.nn import functional as F
 
 from commoncause.model.parameters import LAYER_NORM_EPS
 
-Tap = Callable[[str, Tensor], Tensor]
+Tap = Callable[[str, Tensor], Tensor]  # sees each activation by name, and may replace it
+KeysAndValues = tuple[Tensor, Tensor]  # each [batch, position, head, d_head]
 
 
 def no_tap(name: str, activation: Tensor) -> Tensor:
-    """With this tap nobody is looking, so the parts use torch's fused operations."""
     return activation
 
 
+def unwatched(name: str, activation: Tensor) -> Tensor:
+    """A promise that nobody looks inside norms or attention, which then use torch's fused forms."""
+    return activation
+
+
+class HookPoint(nn.Module):
+    """A submodule, so that torch's hooks and nnsight can address it.
+
+    Our own hooks come as the pass's tap and are not registered, so one may run the model itself.
+    """
+
+    name: str  # its path, which the transformer fills in
+
+    def forward(self, x: Tensor, *, tap: Tap = no_tap) -> Tensor:
+        return tap(self.name, x)
+
+
 class Part(nn.Module):
-    """Owns the parameters whose keys lie directly under its name."""
+    """Owns the parameters whose keys lie directly under its name, and a point for each hook."""
+
+    hooks: tuple[str, ...] = ()
 
     def __init__(self, name: str, weights: dict[str, Tensor]) -> None:
         super().__init__()
-        self.name = name
         for key, weight in weights.items():
             owner, leaf = key.rsplit(".", 1)
             if owner == name:
                 self.register_parameter(leaf, nn.Parameter(weight))
+        for hook in self.hooks:
+            self.add_module(f"hook_{hook}", HookPoint())
+
+    def hook(self, name: str, x: Tensor, tap: Tap) -> Tensor:
+        return getattr(self, f"hook_{name}")(x, tap=tap)
 
 
 class Embed(Part):
@@ -44,19 +67,21 @@ class Unembed(Part):
 
 
 class LayerNorm(Part):
+    hooks = ("scale", "normalized")
     w: Tensor
     b: Tensor
 
     def forward(self, x: Tensor, tap: Tap) -> Tensor:
-        if tap is no_tap:
+        if tap is unwatched:
             return F.layer_norm(x, self.w.shape, self.w, self.b, LAYER_NORM_EPS)
         x = x - x.mean(-1, keepdim=True)
         sigma = (x.square().mean(-1, keepdim=True) + LAYER_NORM_EPS).sqrt()
-        x = x / tap(f"{self.name}.hook_scale", sigma)
-        return tap(f"{self.name}.hook_normalized", x) * self.w + self.b
+        x = x / self.hook("scale", sigma, tap)
+        return self.hook("normalized", x, tap) * self.w + self.b
 
 
 class Attention(Part):
+    hooks = ("q", "k", "v", "attn_scores", "pattern", "z")
     W_Q: Tensor
     W_K: Tensor
     W_V: Tensor
@@ -66,47 +91,53 @@ class Attention(Part):
     b_V: Tensor
     b_O: Tensor
 
-    def forward(self, x: Tensor, mask: Tensor, tap: Tap) -> Tensor:
-        """`mask` is added to each key's scores: -inf if it is hidden, else 0."""
+    def forward(self, x: Tensor, mask: Tensor, past: KeysAndValues | None, tap: Tap) -> Tensor:
+        """`mask` is added to the scores. The keys and values of `past` come before those of x."""
 
         def project(hook: str, W: Tensor, b: Tensor) -> Tensor:
             y = F.linear(x, W.transpose(1, 2).flatten(0, 1), b.flatten()).unflatten(-1, b.shape)
-            return tap(f"{self.name}.{hook}", y).transpose(1, 2)  # [batch, head, position, d_head]
+            return self.hook(hook, y, tap)
 
-        q = project("hook_q", self.W_Q, self.b_Q)
-        k = project("hook_k", self.W_K, self.b_K)
-        v = project("hook_v", self.W_V, self.b_V)
-        if tap is no_tap:
+        q = project("q", self.W_Q, self.b_Q)
+        k = project("k", self.W_K, self.b_K)
+        v = project("v", self.W_V, self.b_V)
+        if past is not None:
+            k, v = torch.cat([past[0], k], dim=1), torch.cat([past[1], v], dim=1)
+        q, k, v = (each.transpose(1, 2) for each in (q, k, v))  # [batch, head, position, d_head]
+        if tap is unwatched:
             z = attend(q, k, v, mask)
         else:
-            scores = q * q.shape[-1] ** -0.5 @ k.mT + _causal(mask)
-            scores = tap(f"{self.name}.hook_attn_scores", scores)
-            z = tap(f"{self.name}.hook_pattern", torch.softmax(scores, -1)) @ v
-        z = tap(f"{self.name}.hook_z", z.transpose(1, 2))
+            scores = self.hook("attn_scores", q * q.shape[-1] ** -0.5 @ k.mT + mask, tap)
+            z = self.hook("pattern", torch.softmax(scores, -1), tap) @ v
+        z = self.hook("z", z.transpose(1, 2), tap)
         return F.linear(z.flatten(2), self.W_O.flatten(0, 1).T, self.b_O)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
-    return F.scaled_dot_product_attention(q, k, v, _causal(mask))
+    return F.scaled_dot_product_attention(q, k, v, mask)
 
 
-def _causal(mask: Tensor) -> Tensor:
+def causal(mask: Tensor) -> Tensor:
+    """From a mask by key, [batch, 1, 1, key], to one by query too."""
     length = mask.shape[-1]
     return mask + mask.new_full((length, length), -torch.inf).triu(1)
 
 
 class MLP(Part):
+    hooks = ("pre", "post")
     W_in: Tensor
     b_in: Tensor
     W_out: Tensor
     b_out: Tensor
 
     def forward(self, x: Tensor, tap: Tap) -> Tensor:
-        pre = tap(f"{self.name}.hook_pre", F.linear(x, self.W_in.T, self.b_in))
-        return F.linear(tap(f"{self.name}.hook_post", F.gelu(pre)), self.W_out.T, self.b_out)
+        pre = self.hook("pre", F.linear(x, self.W_in.T, self.b_in), tap)
+        return F.linear(self.hook("post", F.gelu(pre), tap), self.W_out.T, self.b_out)
 
 
 class Block(Part):
+    hooks = ("resid_pre", "attn_out", "skip", "resid_mid", "mlp_out", "resid_post")
+
     def __init__(self, name: str, weights: dict[str, Tensor]) -> None:
         super().__init__(name, weights)
         self.ln1 = LayerNorm(f"{name}.ln1", weights)
@@ -114,10 +145,10 @@ class Block(Part):
         self.ln2 = LayerNorm(f"{name}.ln2", weights)
         self.mlp = MLP(f"{name}.mlp", weights)
 
-    def forward(self, h: Tensor, mask: Tensor, tap: Tap) -> Tensor:
-        h = tap(f"{self.name}.hook_resid_pre", h)
-        a = tap(f"{self.name}.hook_attn_out", self.attn(self.ln1(h, tap), mask, tap))
+    def forward(self, h: Tensor, mask: Tensor, past: KeysAndValues | None, tap: Tap) -> Tensor:
+        h = self.hook("resid_pre", h, tap)
+        a = self.hook("attn_out", self.attn(self.ln1(h, tap), mask, past, tap), tap)
         # hook_skip is the residual as the addition sees it; the attention has read it already.
-        h = tap(f"{self.name}.hook_resid_mid", tap(f"{self.name}.hook_skip", h) + a)
-        f = tap(f"{self.name}.hook_mlp_out", self.mlp(self.ln2(h, tap), tap))
-        return tap(f"{self.name}.hook_resid_post", h + f)
+        h = self.hook("resid_mid", self.hook("skip", h, tap) + a, tap)
+        f = self.hook("mlp_out", self.mlp(self.ln2(h, tap), tap), tap)
+        return self.hook("resid_post", h + f, tap)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from commoncause.config.schema import ModelConfig
-from commoncause.process.nets import Array
-from commoncause.process.streams import Purpose, Stream
+from commoncause.core.arrays import Array
+from commoncause.core.streams import Purpose, Stream
 
 LAYER_NORM_EPS = 1e-5
 

@@ -1,21 +1,32 @@
-"""A GPT-style decoder that knows its process, and so hides its own held-out parents."""
+"""A GPT-style decoder. It asks of its process only how many tokens there are, and which to hide."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from commoncause.config.schema import HeldOut, ModelConfig
-from commoncause.errors import UserError
-from commoncause.model.layers import Block, Embed, LayerNorm, Tap, Unembed, no_tap
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
+from commoncause.model import layers
+from commoncause.model.layers import Block, Embed, HookPoint, KeysAndValues, LayerNorm, Tap, Unembed
 from commoncause.model.parameters import Parameters, sinusoids
-from commoncause.process.masks import hidden_keys
-from commoncause.process.nets import Array, Process
+
+if TYPE_CHECKING:
+    from commoncause.process.nets import Process
 
 Hooks = Mapping[str, Callable[[Tensor], Tensor | None]]
+
+
+class Continuation(NamedTuple):
+    """Says where tokens stand and what they see, when they follow a pass that was made before."""
+
+    past: Sequence[KeysAndValues]  # by layer
+    positions: Tensor  # [batch, position]
+    mask: Tensor  # 0 or -inf, [batch, 1, position, past and own positions]
 
 
 class Transformer(nn.Module):
@@ -24,30 +35,40 @@ class Transformer(nn.Module):
     W_pos: Tensor
 
     def __init__(
-        self, config: ModelConfig, process: Process, held_out: HeldOut, weights: Array
+        self, config: ModelConfig, process: "Process", held_out: HeldOut, weights: Array
     ) -> None:
         super().__init__()
         self.config, self.process, self.held_out = config, process, held_out
         arrays = Parameters(config, process.vocabulary).unpack(weights)
         named = {key: torch.tensor(array) for key, array in arrays.items()}
         self.embed = Embed("embed", named)
+        self.hook_embed, self.hook_pos_embed = HookPoint(), HookPoint()
         self.blocks = nn.ModuleList(Block(f"blocks.{n}", named) for n in range(config.layers))
         self.ln_final = LayerNorm("ln_final", named)
         self.unembed = Unembed("unembed", named)
         positions = torch.tensor(sinusoids(config.max_positions, config.width))
         self.register_buffer("W_pos", positions.to(self.embed.W_E.dtype), persistent=False)
+        self._points = {name for name, x in self.named_modules() if isinstance(x, HookPoint)}
+        for name in self._points:
+            self.get_submodule(name).name = name  # type: ignore[assignment]
 
-    def forward(self, tokens: Any, hidden: Tensor | None = None, tap: Tap = no_tap) -> Tensor:
-        """Logits, [batch, position, token]. Training passes its key mask as `hidden`."""
-        if hidden is None:
-            tokens, hidden = self._prepare(tokens)
-        length = tokens.shape[1]
-        mask = torch.where(hidden, -torch.inf, 0.0).to(self.W_pos.dtype)[:, None, None, :]
+    def forward(
+        self, tokens: Any, sight: Tensor | Continuation | None = None, tap: Tap = layers.no_tap
+    ) -> Tensor:
+        """Logits, [batch, position, token]. Training passes the keys to hide as `sight`."""
+        if sight is None:
+            tokens, sight = self._prepare(tokens)
+        if isinstance(sight, Continuation):
+            past, positions, mask = sight
+        else:
+            past, positions = (), torch.arange(tokens.shape[1], device=tokens.device)
+            mask = torch.where(sight, -torch.inf, 0.0).to(self.W_pos.dtype)[:, None, None, :]
+            mask = layers.causal(mask)
 
-        e = tap("hook_embed", self.embed(tokens))
-        h = e + tap("hook_pos_embed", self.W_pos[:length].expand_as(e))
-        for block in self.blocks:
-            h = block(h, mask, tap)
+        e = self.hook_embed(self.embed(tokens), tap=tap)
+        h = e + self.hook_pos_embed(self.W_pos[positions].expand_as(e), tap=tap)
+        for n, block in enumerate(self.blocks):
+            h = block(h, mask, past[n] if past else None, tap)
         return self.unembed(self.ln_final(h, tap))
 
     def run_with_hooks(self, tokens: Any, hooks: Hooks) -> Tensor:
@@ -77,11 +98,12 @@ class Transformer(nn.Module):
 
     @cached_property
     def hook_names(self) -> list[str]:
+        """In the order of the forward pass."""
         return list(self.run_with_cache([1])[1])
 
     def _check_names(self, names: Collection[str]) -> None:
         for name in names:
-            if name not in self.hook_names:
+            if name not in self._points:
                 raise UserError(f"no hook {name!r}; the hooks are {', '.join(self.hook_names)}")
 
     def _prepare(self, tokens: Any) -> tuple[Tensor, Tensor]:
@@ -97,6 +119,6 @@ class Transformer(nn.Module):
             raise UserError(
                 f"{array.shape[1]} tokens are more than the {self.config.max_positions} positions"
             )
-        hidden = hidden_keys(self.process, array, self.held_out)
+        hidden = self.process.hidden(array, self.held_out)
         device = self.W_pos.device
         return torch.from_numpy(array.astype(np.int64)).to(device), torch.tensor(hidden).to(device)

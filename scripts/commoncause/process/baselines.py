@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import expit, logit, rel_entr
 
-from commoncause.process.nets import Array, Process
+from commoncause.core.arrays import Array
+from commoncause.process.nets import Process
 
 PREDICTORS = ("no evidence", "last child", "averaged evidence")
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from commoncause.config.schema import HeldOut
-from commoncause.process.nets import PARENT, Array, Process
+from commoncause.core.arrays import Array
+from commoncause.process.nets import Process
 
 
 class Batch(NamedTuple):
@@ -19,13 +20,7 @@ class Batch(NamedTuple):
 
 def hidden_keys(process: Process, tokens: Array, held_out: HeldOut) -> Array:
     """The held-out parents themselves."""
-    hidden = np.zeros(tokens.shape, bool)
-    last_slot = np.s_[..., process.children :: process.period]
-    last = tokens[last_slot].copy()  # comparing a contiguous copy is several times as fast
-    for context in held_out:
-        plus = process.token(context, PARENT, 0)
-        hidden[last_slot] |= (last == plus) | (last == plus + 1)
-    return hidden
+    return process.hidden(tokens, held_out)
 
 
 def content_positions(process: Process, length: int) -> Array:

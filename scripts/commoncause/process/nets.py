@@ -8,11 +8,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from commoncause.config.schema import ProcessConfig
-
-Array = NDArray[Any]
+from commoncause.config.schema import HeldOut, ProcessConfig
+from commoncause.core.arrays import Array
 
 DELIMITER = 0
 PARENT = 0
@@ -40,6 +38,16 @@ class Process:
     def token(self, context: Any, variable: Any, value: Any) -> Any:
         """The token of a (context, variable, value); arrays broadcast."""
         return 1 + 2 * (context * self.variables + variable) + value
+
+    def hidden(self, tokens: Array, held_out: HeldOut) -> Array:
+        """The held-out parents among tokens that start at a triplet's first."""
+        hidden = np.zeros(tokens.shape, bool)
+        last_slot = np.s_[..., self.children :: self.period]
+        last = tokens[last_slot].copy()  # comparing a contiguous copy is several times as fast
+        for context in held_out:
+            plus = self.token(context, PARENT, 0)
+            hidden[last_slot] |= (last == plus) | (last == plus + 1)
+        return hidden
 
     @cached_property
     def symbols(self) -> list[str]:

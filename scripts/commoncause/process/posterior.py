@@ -6,7 +6,8 @@ State 0 is the start of a triplet.
 
 import numpy as np
 
-from commoncause.process.nets import DELIMITER, Array, Process
+from commoncause.core.arrays import Array
+from commoncause.process.nets import DELIMITER, Process
 
 
 def states(process: Process, tokens: Array) -> Array:

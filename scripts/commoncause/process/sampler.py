@@ -8,8 +8,9 @@ from itertools import permutations
 
 import numpy as np
 
-from commoncause.process.nets import DELIMITER, Array, Process
-from commoncause.process.streams import Stream
+from commoncause.core.arrays import Array
+from commoncause.core.streams import Stream
+from commoncause.process.nets import DELIMITER, Process
 
 # A sort key is: group (8 bits) | noise (32 bits) | payload (24 bits).
 GROUP_SHIFT = np.uint64(56)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from commoncause.config.schema import ProbeConfig, ValidationConfig
-from commoncause.process.nets import Array, Process
+from commoncause.core.arrays import Array
+from commoncause.core.streams import Purpose, Stream
+from commoncause.process.nets import Process
 from commoncause.process.sampler import Sampler
-from commoncause.process.streams import Purpose, Stream
 
 
 def validation_set(process: Process, config: ValidationConfig) -> Array:

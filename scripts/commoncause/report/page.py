@@ -4,47 +4,53 @@ import base64
 import json
 import struct
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from importlib import import_module
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-import pandas as pd
 import xarray as xr
 from markupsafe import Markup
 
-from commoncause import grid, protocol, wording
-from commoncause.catalogue import FIGURES, TABLES, left_out
 from commoncause.config.schema import Config
 from commoncause.config.sweep import recipes
-from commoncause.provenance import commit
-from commoncause.scorecard.verdicts import VERDICTS
+from commoncause.core.provenance import commit
+from commoncause.questions import showing
+from commoncause.questions.mechanism import cell_tables
+from commoncause.questions.paper import protocol
+from commoncause.questions.paper.scorecard.verdicts import VERDICTS
+from commoncause.questions.registry import Entry
+from commoncause.results import wording
 
 FEW_SEEDS = 10  # below this, a percentile bootstrap is clearly too narrow
 
 
-class Drawn(NamedTuple):
-    numbers: xr.Dataset
-    png: bytes
+class Shown(NamedTuple):
+    """An entry of the page. One that is left out has no numbers, and a table has no image."""
+
+    entry: Entry
+    numbers: xr.Dataset | None = None
+    png: bytes | None = None
+    left_out: str | None = None  # why
 
 
-class Paper(NamedTuple):
-    """What the page has beside figures, if the study's questions include the paper's."""
-
-    scorecard: xr.Dataset
-    tables: Mapping[str, pd.DataFrame]
-    explorer: Markup | None = None
+class CellLink(NamedTuple):
+    label: str
+    page: str  # its address from this page
 
 
 def render(
     config: Config,
-    figures: Mapping[str, Drawn],
+    shown: Sequence[Shown],
     machines: Sequence[str],
     warnings: Sequence[str],
-    paper: Paper | None,
+    explorer: Markup | None = None,
+    cells: Sequence[CellLink] = (),
 ) -> str:
     """`machines` has each model's attribute of that name."""
+    numbers = {x.entry.name: x.numbers for x in shown if x.numbers is not None}
+    listed = numbers.keys() - {"scorecard", "models"}  # those two are not shown as plain tables
+    tables = (x.entry for x in shown if not x.entry.drawn and x.entry.name in listed)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -60,35 +66,37 @@ def render(
         departures=protocol.departures(config),
         few_seeds=len(config.seeds) < FEW_SEEDS,
         warnings=warnings,
-        catalogue=FIGURES,
-        figures={name: _figure(name, drawn) for name, drawn in figures.items()},
-        left_out=left_out(config),
-        grid=grid.readable(figures["sweep"].numbers) if "sweep" in figures else None,
+        entries={x.entry.name: x.entry for x in shown},
+        figures={
+            x.entry.name: _figure(x.entry, numbers[x.entry.name], x.png) for x in shown if x.png
+        },
+        tables={entry.name: showing.table(entry, numbers[entry.name]) for entry in tables},
+        left_out={x.entry.name: x.left_out for x in shown if x.left_out},
+        grid=cell_tables.readable(numbers["sweep"]) if "sweep" in numbers else None,
+        cells=cells,
+        explorer=explorer,
         models=len(machines),
         machines=_machines(machines),
         commit=commit(),
-        paper=paper is not None,
-        **(_paper(paper) if paper else {}),
+        paper="scorecard" in numbers,
+        **(_verdicts(numbers["scorecard"]) if "scorecard" in numbers else {}),
     )
 
 
-def _paper(paper: Paper) -> dict[str, Any]:
-    rows = paper.scorecard.to_dataframe().reset_index()
+def _verdicts(scorecard: xr.Dataset) -> dict[str, Any]:
+    rows = scorecard.to_dataframe().reset_index()
     return {
-        "explorer": paper.explorer,
         "claims": rows.assign(has_interval=rows["low"].notna()).to_dict("records"),
         "verdicts": {verdict: int((rows["verdict"] == verdict).sum()) for verdict in VERDICTS},
         "no_evidence": int(rows["no_evidence"].sum()),
-        "table_titles": TABLES,
-        "tables": paper.tables,
     }
 
 
-def _figure(name: str, drawn: Drawn) -> dict[str, Any]:
+def _figure(entry: Entry, numbers: xr.Dataset, png: bytes) -> dict[str, Any]:
     return {
-        "caption": import_module(f"commoncause.figures.{name}").caption(drawn.numbers),
-        "png": base64.b64encode(drawn.png).decode(),
-        "size": struct.unpack(">II", drawn.png[16:24]),  # so that links land right before decoding
+        "caption": showing.caption(entry, numbers),
+        "png": base64.b64encode(png).decode(),
+        "size": struct.unpack(">II", png[16:24]),  # so that links land right before decoding
     }
 
 

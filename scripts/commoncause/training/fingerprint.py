@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from commoncause.config.schema import Recipe, TrainingConfig, ValidationConfig
-from commoncause.training.engine import Engine
+from commoncause.training.engines.interface import Engine
 from commoncause.training.loop import Trainer
 
 TOLERANCE = 2e-4  # engines and processors round differently, by about a hundredth of this

@@ -5,15 +5,16 @@ import time
 import numpy as np
 
 from commoncause.config.schema import HeldOut, Recipe
-from commoncause.errors import UserError
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
+from commoncause.core.streams import Purpose, Stream
 from commoncause.model.parameters import Parameters
 from commoncause.process.masks import Batch, training_batch
-from commoncause.process.nets import Array, Process
+from commoncause.process.nets import Process
 from commoncause.process.sampler import Sampler
 from commoncause.process.sets import validation_set
-from commoncause.process.streams import Purpose, Stream
 from commoncause.training import optimiser, selection
-from commoncause.training.engine import Engine
+from commoncause.training.engines.interface import Engine
 from commoncause.training.record import Checkpoint, Run
 from commoncause.training.state import State
 from commoncause.training.validation import Validator

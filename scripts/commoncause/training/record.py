@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from commoncause.config.schema import HeldOut, Recipe
-from commoncause.errors import UserError
-from commoncause.process.nets import Array, Process
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
+from commoncause.process.nets import Process
 
 if TYPE_CHECKING:
     from commoncause.model.transformer import Transformer
@@ -34,7 +35,7 @@ class Run:
     fingerprint: dict[str, Any] = field(default_factory=dict)  # see training.fingerprint
 
     def model(self, checkpoint: str = "selected") -> "Transformer":
-        from commoncause.model.transformer import Transformer  # torch takes a second to import
+        from commoncause.model.transformer import Transformer
 
         if checkpoint not in self.checkpoints:
             raise UserError(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from commoncause.files import atomic
+from commoncause.core.files import atomic
 from commoncause.training.fingerprint import same_fingerprint
 from commoncause.training.selection import Scored
 from commoncause.training.state import State

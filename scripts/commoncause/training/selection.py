@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from commoncause.process.nets import Array
+from commoncause.core.arrays import Array
 from commoncause.training.record import POSITIONS
 from commoncause.training.validation import Validator
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from commoncause.process.nets import Array
+from commoncause.core.arrays import Array
 from commoncause.training.selection import Scored
 
 

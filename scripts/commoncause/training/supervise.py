@@ -11,9 +11,9 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from commoncause import provenance
 from commoncause.config.recipe import recipe_hash, run_name
-from commoncause.errors import UserError
+from commoncause.core import provenance
+from commoncause.core.errors import UserError
 from commoncause.training.fingerprint import fingerprint
 from commoncause.training.loop import Trainer
 from commoncause.training.record import Run

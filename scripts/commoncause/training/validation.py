@@ -3,10 +3,11 @@
 import numpy as np
 
 from commoncause.config.schema import HeldOut
+from commoncause.core.arrays import Array
 from commoncause.process.masks import Batch, content_positions, training_batch
-from commoncause.process.nets import Array, Process
+from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_table, entropy, states
-from commoncause.training.engine import Engine
+from commoncause.training.engines.interface import Engine
 
 
 class Validator:

@@ -12,9 +12,9 @@ from markupsafe import Markup
 from commoncause.config.recipe import parse_run_name
 from commoncause.config.schema import Config
 from commoncause.model.parameters import LAYER_NORM_EPS, Parameters
-from commoncause.pooling import label_contexts
 from commoncause.process.nets import Process
 from commoncause.report.explorer.selection import MAX_NUMBERS
+from commoncause.results.pooling import label_contexts
 
 HERE = Path(__file__).parent
 SCRIPTS = ("process.js", "transformer.js", "plots.js", "controls.js")  # each uses those before it

@@ -1,0 +1,54 @@
+"""The functional layer: the one whose attention is furthest from uniform (Table 3)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from commoncause.analysis.histories import activations, chunks, of_context
+from commoncause.analysis.prefixes import all_prefixes, frequencies
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.masks import hidden_keys
+
+SEQUENCES = 100  # spread over the probe set; most analyses ask, and layers differ by far more
+
+
+def patterns(model: Transformer, probe: Array) -> Iterator[tuple[list[Tensor], Tensor]]:
+    """By chunks: each layer's pattern, [sequence, head, query, key], and the keys not hidden."""
+    names = [f"blocks.{n}.attn.hook_pattern" for n in range(model.config.layers)]
+    for rows in chunks(model, probe):
+        cache = activations(model, probe[rows], names)
+        shown = ~hidden_keys(model.process, probe[rows], model.held_out)
+        yield [cache[name] for name in names], torch.from_numpy(shown)
+
+
+def sparsity(model: Transformer, probe: Array) -> Array:
+    """Mean KL(attention row || uniform over its visible keys) after the first triplet, [layer]."""
+    first, probe = model.process.period, probe[:: max(1, len(probe) // SEQUENCES)]
+    total = np.zeros(model.config.layers)
+    for layers, shown in patterns(model, probe):
+        log_visible = shown.cumsum(-1).log()[:, None]
+        for layer, pattern in enumerate(layers):
+            kl = log_visible + (pattern * pattern.clamp(min=1e-30).log()).sum(-1)
+            total[layer] += kl[..., first:].double().mean((1, 2)).sum().item()
+    return total / len(probe)
+
+
+def sparse_layer(model: Transformer, probe: Array) -> int:
+    """Counted from 0, as hooks are. Datasets count layers from 1, as the paper does."""
+    return int(sparsity(model, probe).argmax())
+
+
+def node_hook(layer: int) -> str:
+    return f"blocks.{layer}.hook_resid_mid"
+
+
+def node_means(model: Transformer, probe: Array, context: int, node: str) -> tuple[Array, Array]:
+    """The cell means after each single token, [token, d_model], and the mean after two tokens."""
+    process = model.process
+    histories, pairs = of_context(model, probe, context), all_prefixes(process, 2)
+    singles = histories.run(all_prefixes(process, 1), [node])[node].mean(axis=0)
+    cells = histories.run(pairs, [node])[node].mean(axis=0)
+    return singles, frequencies(process, context, pairs) @ cells

@@ -1,0 +1,92 @@
+"""One analysis over several runs, each beside its untrained control."""
+
+from collections.abc import Callable, Sequence
+from types import ModuleType
+
+import numpy as np
+import xarray as xr
+
+from commoncause.config.recipe import run_name
+from commoncause.config.schema import Config
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
+from commoncause.core.glossary import described
+from commoncause.model.parameters import Parameters
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import Process
+from commoncause.process.sets import probe_set
+from commoncause.training.record import Run
+
+Analysis = Callable[[Transformer, Array], xr.Dataset]
+# What pooling and the bootstrap add, and so would overwrite.
+ADDED = ("model", "stage", "seed", "held_out", "p", "label", "role", "resample", "bound")
+
+
+def analyse_runs(
+    analysis: Analysis | ModuleType, runs: Sequence[Run], checkpoint: str, probe: Array
+) -> xr.Dataset:
+    """The analysis's variables, with the added dimensions `model` and `stage`.
+
+    A module that names its own `checkpoints` gets the dimension `checkpoint` in place of `stage`.
+    """
+    analyse = analysis.analyse if isinstance(analysis, ModuleType) else analysis
+    who = getattr(analysis, "__file__", None) or getattr(analysis, "__name__", "the analysis")
+    dim, weights = "stage", {"trained": checkpoint, "untrained": "step0"}
+    if hasattr(analysis, "checkpoints"):
+        dim, weights = "checkpoint", {x: x for x in analysis.checkpoints(runs[0], checkpoint)}
+
+    def measure(run: Run, name: str) -> xr.Dataset:
+        model = run.model(name)  # with the copy of the probe, its own to change
+        return checked(analyse(model, probe.astype(np.int64)), model.process.contexts, str(who))
+
+    grid = [[measure(run, name) for run in runs] for name in weights.values()]
+    try:
+        stacked = xr.combine_nested(
+            grid, [dim, "model"], data_vars="all", coords="different", compat="equals", join="exact"
+        )
+    except ValueError as error:
+        raise UserError(f"{who}: every model must get the same labels and sizes; {error}") from None
+    stacked = described(stacked, getattr(analysis, "glossary", {}))
+    return (
+        stacked.assign_coords(
+            {dim: list(weights)},
+        )
+        .assign_coords(
+            model=[run_name(run.held_out, run.seed) for run in runs],
+            seed=("model", [run.seed for run in runs]),
+            held_out=(
+                ("model", "context"),
+                [np.isin(stacked["context"], x.held_out) for x in runs],
+            ),
+        )
+        .assign_attrs(checkpoint=checkpoint)
+    )
+
+
+def analyse_untrained(analysis: ModuleType, config: Config) -> xr.Dataset:
+    """Of the study's first model as it starts, which takes no training."""
+    process = Process(config.process)
+    weights = Parameters(config.model, process.vocabulary).initial(config.seeds[0])
+    model = Transformer(config.model, process, config.held_out_sets[0], weights)
+    result = analysis.analyse(model, probe_set(process, config.probe).astype(np.int64))
+    return checked(result, process.contexts, str(analysis.__file__))
+
+
+def checked(result: object, contexts: int, who: str) -> xr.Dataset:
+    """Refuse what would be pooled under the wrong context, or lose a variable."""
+    if isinstance(result, xr.DataArray) and result.name:
+        result = result.to_dataset()
+    if not isinstance(result, xr.Dataset):
+        raise UserError(f"{who}: analyse must return a Dataset, not {type(result).__name__}")
+    if "context" not in result.dims:
+        dims = ", ".join(map(str, result.dims)) or "none"
+        raise UserError(f"{who}: the result has no `context` dimension; its dimensions are {dims}")
+    if sorted(labels := result["context"].values.tolist()) != list(range(contexts)):
+        raise UserError(
+            f"{who}: `context` must have each index from 0 to {contexts - 1} once, not {labels}; "
+            "use NaN where a context has no value"
+        )
+    for name in ADDED:
+        if name in result.variables or name in result.dims:
+            raise UserError(f"{who}: the result has `{name}`, which pooling adds; rename it")
+    return result if labels == sorted(labels) else result.sortby("context")

@@ -1,0 +1,1 @@
+"""What every stage uses: errors, files, storage, provenance and random numbers."""

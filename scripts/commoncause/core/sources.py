@@ -1,0 +1,73 @@
+"""The Python files that a file depends on, found by reading its imports."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from commoncause.core.errors import UserError
+
+
+def parse(path: Path) -> ast.Module:
+    try:
+        return _parse(path.read_bytes(), path)
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except (SyntaxError, ValueError) as error:
+        line = f", line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
+        raise UserError(f"{path}{line}: {type(error).__name__}: {error.args[0]}") from None
+
+
+@cache
+def _parse(source: bytes, path: Path) -> ast.Module:
+    return ast.parse(source, path)
+
+
+def names(tree: ast.AST) -> Iterator[str]:
+    """Those that a module defines, assigns or imports."""
+    for node in ast.iter_child_nodes(tree):
+        match node:
+            case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                yield name
+            case ast.Name(id=name, ctx=ast.Store()):
+                yield name
+            case ast.alias():
+                yield node.asname or node.name
+            case _:
+                yield from names(node)
+
+
+def closure(paths: Iterable[Path], root: Path) -> list[Path]:
+    """The files, and all those under `root` that they import, directly or not."""
+    found: set[Path] = set()
+    waiting = list(paths)
+    while waiting:
+        if (path := waiting.pop()) not in found:
+            found.add(path)
+            for level, parts in _imports(parse(path)):
+                waiting += _files(path.absolute().parents[level - 1] if level else root, parts)
+    return sorted(found)
+
+
+def _files(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
+    """Importing a.b runs a/__init__.py too."""
+    for part in parts:
+        folder /= part
+        yield from filter(Path.is_file, (folder / "__init__.py", folder.with_name(f"{part}.py")))
+
+
+@cache
+def _imports(tree: ast.Module) -> list[tuple[int, tuple[str, ...]]]:
+    """Each name that may be a module, with the number of its leading dots."""
+    found, waiting = [], list[ast.AST](tree.body)
+    while waiting:
+        match node := waiting.pop():
+            case ast.If(test=ast.Name(id="TYPE_CHECKING")):
+                waiting += node.orelse
+            case ast.Import():
+                found += [(0, alias.name) for alias in node.names]
+            case ast.ImportFrom():
+                found += [(node.level, f"{node.module or ''}.{x.name}") for x in node.names]
+            case ast.stmt() | ast.ExceptHandler() | ast.match_case():
+                waiting += ast.iter_child_nodes(node)
+    return [(level, tuple(filter(None, name.split(".")))) for level, name in found]

@@ -1,0 +1,35 @@
+"""Random numbers keyed by (purpose, seed, step).
+
+Everything derives from the generator's raw bits, which numpy promises to keep, unlike the output
+of its distributions. So a batch is the same under any numpy, engine or interruption.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from commoncause.core.arrays import Array
+
+
+class Purpose(IntEnum):
+    INITIALISATION = 0
+    TRAINING = 1
+    VALIDATION = 2
+    PROBE = 3
+
+
+class Stream:
+    def __init__(self, purpose: Purpose, seed: int, step: int = 0) -> None:
+        self._generator = np.random.SFC64([int(purpose), seed, step])
+
+    def bits(self, *shape: int) -> Array:
+        return self._generator.random_raw(shape)
+
+    def uniform(self, *shape: int) -> Array:
+        """In [0, 1)."""
+        return (self.bits(*shape) >> np.uint64(11)).view(np.int64) * 2.0**-53
+
+    def normal(self, *shape: int) -> Array:
+        """By Box and Muller's transform."""
+        radius = np.sqrt(-2 * np.log1p(-self.uniform(*shape)))
+        return radius * np.cos(2 * np.pi * self.uniform(*shape))

@@ -1,1 +1,0 @@
-"""A module per figure, each with `draw(numbers) -> Figure` and `caption(numbers) -> str`."""

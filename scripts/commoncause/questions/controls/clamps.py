@@ -1,0 +1,92 @@
+"""Does the final LayerNorm's sigma cause the gain, and what does it respond to?"""
+
+import numpy as np
+import xarray as xr
+from scipy.special import log_softmax, logit
+
+from commoncause.analysis.histories import LOGITS, SIGMA, Histories, each_context, stack_contexts
+from commoncause.analysis.prefixes import (
+    all_prefixes,
+    balanced,
+    children_only,
+    concordant,
+    discordant,
+    frequencies,
+    index_of,
+    signs,
+)
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import PARENT
+from commoncause.process.posterior import bayes_target, entropy
+
+shown = False
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    """After all the children, sigma is left, set to its one-child value, or borrowed.
+
+    A borrowed sigma is the mean, for the same prefix, of the other contexts that are supervised.
+    Contexts differ in scale, so the last clamp borrows only the ratio to the one-child sigma.
+    """
+    process, contexts = model.process, list(each_context(model, probe))
+    ones, prefixes = concordant(process, 1), children_only(process, process.children)
+    one = [_sigma(each, ones) @ balanced(process, each.context, ones) for each in contexts]
+    own = [_sigma(each, prefixes) for each in contexts]
+    means = np.mean(own, axis=1)  # [context, prefix]
+    ratios = means / np.mean(one, axis=1, keepdims=True)
+
+    parts = []
+    for c, histories in enumerate(contexts):
+        donors = np.setdiff1d(np.arange(process.contexts), [c, *model.held_out])
+        share = np.eye(process.contexts)[donors].sum(axis=0) / (len(donors) or np.nan)
+        clamps = {
+            "none": own[c],
+            "one child's": one[c][:, None],
+            "supervised": share @ means,
+            "supervised ratio": one[c][:, None] * (share @ ratios),
+        }
+        log_odds, kl = np.transpose([_read(histories, prefixes, x) for x in clamps.values()])
+        read = {"log_odds": ("clamp", log_odds), "kl": ("clamp", kl)}
+        parts.append(xr.Dataset(read, {"clamp": list(clamps)}).assign(sigma=_by_case(histories)))
+    return stack_contexts(parts)
+
+
+def _sigma(histories: Histories, prefixes: Array) -> Array:
+    return histories.run(prefixes, [SIGMA])[SIGMA][..., 0]
+
+
+def _read(histories: Histories, prefixes: Array, sigma: Array) -> tuple[float, float]:
+    """The log-odds / lambda after agreeing children, and the KL after any."""
+    process, context = histories.process, histories.context
+    clamp = {SIGMA: sigma[..., None].astype(np.float32)}
+    logits = histories.run(prefixes, [LOGITS], replace=clamp)[LOGITS]
+    bayes = bayes_target(process, histories.tokens(prefixes))[:, -1]
+    kl = -entropy(bayes) - (bayes * log_softmax(logits, axis=-1)).sum(axis=-1).mean(axis=0)
+    agree = concordant(process, process.children)
+    odds = histories.log_odds(logits)[:, index_of(agree, prefixes), PARENT].mean(axis=0)
+    odds = signs(agree[:, 0]) * (odds - logit(process.prior[context]))
+    return (
+        balanced(process, context, agree) @ odds / process.evidence[context].mean(),
+        frequencies(process, context, prefixes) @ kl,
+    )
+
+
+def _by_case(histories: Histories) -> xr.DataArray:
+    """Mean sigma over that after one child."""
+    process, pairs = histories.process, all_prefixes(histories.process, 2)
+    with_parent = pairs[(pairs // 2 == PARENT).any(axis=1)]
+    differ = np.ptp(with_parent % 2, axis=1) == 1
+    cases = {
+        "Y": concordant(process, 1),
+        "X": all_prefixes(process, 1)[:2],
+        "YY agree": concordant(process, 2),
+        "YY differ": discordant(process),
+        "XY agree": with_parent[~differ],
+        "XY differ": with_parent[differ],
+    }
+    sigma = [
+        _sigma(histories, x).mean(axis=0) @ balanced(process, histories.context, x)
+        for x in cases.values()
+    ]
+    return xr.DataArray(np.array(sigma) / sigma[0], {"case": list(cases)})

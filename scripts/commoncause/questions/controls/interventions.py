@@ -1,0 +1,96 @@
+"""The paper's interventions beside their nulls."""
+
+from itertools import product
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from commoncause.results import marks, style, wording
+from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.study import Study
+from commoncause.results.style import GREY, GUIDE, INK, OTHERS
+
+title = "Null interventions"
+section = "Controls"
+needs = ("nulls",)
+
+
+def summarise(study: Study) -> xr.Dataset:
+    boot, nulls = study.boot, study["nulls"]
+    is_belief = xr.DataArray([True, False], {"kind": ["belief", "random"]})
+    of_kind = (nulls["direction"] == 0) == is_belief
+    expected, found = (nulls["G"] * nulls["slope_one"]).where(of_kind), nulls["slope_all"]
+
+    def pooled(x: xr.DataArray) -> xr.DataArray:
+        return boot.mean(x.where(of_kind).mean("direction"))
+
+    error = nulls["coupling_error"]
+    within = abs(error["n"]) <= xr.DataArray([2, 4], {"reach": [2, 4]})
+    return xr.Dataset(
+        {
+            "expected": expected,
+            "found": found,
+            # A random direction's slope can be near 0, so fit a line in place of averaging ratios.
+            "ratio_over_G": interval(pooled(expected * found) / pooled(expected**2)),
+            "passing": interval(pooled(abs(found / expected - 1) <= 0.15)),
+            "slope_size": interval(pooled(nulls["slope_one"] ** 2) ** 0.5),
+            "coupling_by_n": interval(boot.mean(error)),
+            "coupling_error": interval(boot.mean(error.where(within).mean("n"))),
+            "recovery": nulls["recovery"],
+            "recovery_mean": interval(boot.mean(by_role(nulls["recovery"]))),
+            "recovery_pooled": interval(boot.mean(nulls["recovery"])),
+        }
+    )
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    figure = style.new_figure(2.9)
+    directions, coupling, patching = figure.subplots(1, 3)
+    _directions(directions, numbers)
+    style.title(coupling, "b", "Sibling coupling")
+    for read_out, colour in zip(numbers["read_out"].values, (INK, OTHERS[1]), strict=True):
+        bounds = numbers["coupling_by_n"].sel(read_out=read_out)
+        marks.band(coupling, numbers["n"], bounds, color=colour, label=read_out)
+    coupling.set(xlabel="unit beliefs added, $n$", ylabel="squared distance from Eq. 4")
+    coupling.legend(loc="upper center")
+
+    style.title(patching, "c", "Another antecedent")
+    sites = list(product(numbers["token"].values, numbers["patch"].values))
+    for x, (token, patch) in enumerate(sites):
+        here = numbers.sel(token=token, patch=patch)
+        marks.role_strip(patching, x, here["recovery"], here["recovery_mean"])
+    verbs = {"antecedent": "reads", "last": "writes"}
+    marks.categories(patching, [f"{patch}\n{verbs[token]}" for token, patch in sites])
+    patching.set(xlabel="patched: what attention", ylabel="recovery")
+    marks.role_legend(figure, marks.estimate_key(), marks.key("ratio = $G$", **GUIDE))
+    return figure
+
+
+def _directions(ax: Axes, numbers: xr.Dataset) -> None:
+    style.title(ax, "a", "Steering directions")
+    for kind, colour in (("random", GREY), ("belief", OTHERS[0])):
+        x, y = xr.broadcast(numbers["expected"].sel(kind=kind), numbers["found"])
+        marks.dots(ax, x, y, color=colour, alpha=0.7, label=kind)
+    marks.same_limits(ax, numbers["expected"], numbers["found"])
+    ax.axline((0, 0), slope=1, **GUIDE)
+    ax.set(xlabel=r"$G$ × slope after one child / $\lambda$", ylabel=r"slope after all / $\lambda$")
+    ax.legend(loc="upper left", markerscale=2)
+
+
+def caption(numbers: xr.Dataset) -> str:
+    near, far = (wording.each(numbers["coupling_error"].sel(reach=n), "read_out") for n in (2, 4))
+    read, written = (
+        wording.each(x, "patch") for x in numbers["recovery_pooled"].transpose("token", ...)
+    )
+    return (
+        "(a) A dot per model, context and direction: the unit belief, and random directions of its "
+        "norm. The fitted ratio of the slopes, over G, is "
+        f"{wording.each(numbers['ratio_over_G'], 'kind')}. The share within 0.15 of 1 is "
+        f"{wording.each(numbers['passing'], 'kind')}. The root mean square slope after one child, "
+        f"over λ, is {wording.each(numbers['slope_size'], 'kind')}. (b) “Uncoupled” is two linear "
+        "read-outs of the belief, each exact after one child. The mean squared distance from Eq. 4 "
+        f"out to n = ±2 is {near}; out to ±4 it is {far}. (c) Base and donor differ in the "
+        f"antecedent alone. Patching what a layer reads there recovers {read}; patching what it "
+        f"writes at the last token recovers {written}."
+    )

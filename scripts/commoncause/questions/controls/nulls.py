@@ -1,0 +1,97 @@
+"""Would the paper's interventions have come out the same without the mechanism?"""
+
+import numpy as np
+import xarray as xr
+from scipy.special import logit
+
+from commoncause.analysis.functional_layer import node_hook, sparse_layer
+from commoncause.analysis.histories import LOGITS, Histories, by_context, model_random
+from commoncause.analysis.patching import contrasting_pairs, recovery
+from commoncause.analysis.prefixes import concordant, signs
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import PARENT, Process
+from commoncause.questions.paper.analyses import steering
+
+shown = False
+
+DIRECTIONS = 16
+FAR = np.linspace(-4, 4, 17)
+HISTORIES = 50  # per context: each is continued in some thousands of ways
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    layer, process = sparse_layer(model, probe), model.process
+    node = node_hook(layer)
+    random = model_random(model)
+
+    def measure(histories: Histories) -> xr.Dataset:
+        context, unit = histories.context, steering.unit_of(histories, node)
+        odds = steering.push(histories, node, 1, unit, FAR).odds
+        errors = [
+            steering.coupling_error(process, context, x)
+            for x in (odds, linear_read_outs(process, context, FAR))
+        ]
+        coords = {"read_out": ["model", "uncoupled"], "n": FAR}
+        return xr.Dataset(
+            {
+                **_directions(histories, node, unit, random),
+                "coupling_error": xr.DataArray(errors, coords),
+                "recovery": _antecedent(histories, layer),
+            }
+        )
+
+    few = probe.reshape(process.contexts, -1, probe.shape[1])[:, :HISTORIES]
+    return by_context(model, np.concatenate(few), measure).assign(sparse_layer=layer + 1)
+
+
+def _directions(
+    histories: Histories, node: str, unit: Array, random: np.random.Generator
+) -> dict[str, xr.DataArray]:
+    """Direction 0 is the belief. Norms are of centred vectors: a LayerNorm drops the mean."""
+    process = histories.process
+    drawn = random.standard_normal((DIRECTIONS, len(unit)))
+    drawn -= drawn.mean(axis=1, keepdims=True)
+    drawn *= unit.std() / drawn.std(axis=1, keepdims=True)
+    pushed = [
+        [steering.push(histories, node, count, x) for count in (1, process.children)]
+        for x in (unit, *drawn)
+    ]
+    one, every = np.transpose([[each.slope for each in pair] for pair in pushed])
+    evidence = process.evidence[histories.context].mean()
+    return {
+        "slope_one": xr.DataArray(one / evidence, dims="direction"),
+        "slope_all": xr.DataArray(every / evidence, dims="direction"),
+        "G": xr.DataArray(pushed[0][0].sigma / pushed[0][1].sigma),
+    }
+
+
+def linear_read_outs(process: Process, context: int, beliefs: Array) -> Array:
+    """Eq. 3 with no coupling, as [1, n, prefix, variable]: each log-odds is linear in the belief,
+    and equals Bayes's after a + child and after a - child."""
+    seen = concordant(process, 1)[:, 0]
+    prior, p = logit(process.prior[context]), process.p[context]
+    parent = prior + np.multiply.outer([1, -1], process.evidence[context, seen // 2 - 1])
+    child = logit(0.5 + (p - 0.5) * np.tanh(parent / 2)[..., None])
+    plus, minus = np.insert(child, PARENT, parent, axis=-1)
+    z = (signs(seen) + beliefs[:, None])[..., None]
+    return ((plus + minus) / 2 + z * (plus - minus) / 2)[None]
+
+
+def _antecedent(histories: Histories, sparse: int) -> xr.DataArray:
+    """Base and donor differ in the antecedent alone. What attention reads is patched at that
+    token, and what it writes at the last."""
+    layers = range(histories.model.config.layers)
+    groups = {"sparse": [sparse], "diffuse": [n for n in layers if n != sparse]}
+    ours, theirs = contrasting_pairs(histories.process, histories.context, 2, changed=0).swapaxes(
+        0, 1
+    )
+    base, donor = (histories.run(x, [LOGITS])[LOGITS] for x in (ours, theirs))
+    found = np.full((2, len(groups)), np.nan)
+    for slot, hook in enumerate(["ln1.hook_normalized", "hook_attn_out"]):
+        for column, group in enumerate(groups.values()):
+            if names := [f"blocks.{n}.{hook}" for n in group]:
+                given = histories.run(theirs[:, : slot + 1], names)
+                patched = histories.run(ours, [LOGITS], replace=given, at=slot)[LOGITS]
+                found[slot, column] = recovery(base, donor, patched).mean()
+    return xr.DataArray(found, {"token": ["antecedent", "last"], "patch": list(groups)})

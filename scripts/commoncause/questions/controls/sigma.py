@@ -1,0 +1,73 @@
+"""Clamping the final LayerNorm's sigma, and sigma by what has been seen."""
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from commoncause.results import marks, style, wording
+from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.study import Study, held_out
+from commoncause.results.style import GUIDE
+
+title = "Clamping the scale"
+section = "Controls"
+needs = ("clamps",)
+
+
+def summarise(study: Study) -> xr.Dataset:
+    boot, clamps = study.boot, study["clamps"]
+    odds, kl, sigma = (boot.mean(by_role(clamps[x])) for x in ("log_odds", "kl", "sigma"))
+    children = study.config.process.children
+    hidden = held_out(clamps["log_odds"]), held_out(clamps["kl"])
+    # A model with no supervised context has nothing to borrow, and is in neither term.
+    gained, kl_change = (x - x.sel(clamp="none", drop=True) for x in hidden)
+    gap = children - hidden[0].sel(clamp="none", drop=True)
+    return clamps.assign(
+        log_odds_mean=interval(odds),
+        kl_mean=interval(kl),
+        sigma_mean=interval(sigma),
+        gap_closed=interval(boot.ratio(gained, gap)),
+        kl_change=interval(boot.mean(kl_change)),
+        differ_less_agree=interval(sigma.sel(case="YY differ") - sigma.sel(case="YY agree")),
+        log_odds_bayes=children,
+    )
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    figure = style.new_figure(4.6)
+    axes = figure.subplot_mosaic([["log_odds", "kl"], ["sigma", "sigma"]])
+    clamps = [name.replace(" ", "\n") for name in numbers["clamp"].values]
+    for name in ("log_odds", "kl"):
+        marks.role_strips(axes[name], numbers[name], numbers[f"{name}_mean"], "clamp", clamps)
+        axes[name].set_xlabel("σ is replaced by")
+    odds, kl, sigma = axes.values()
+    style.title(odds, "a", "Read-out after agreeing children")
+    odds.axhline(float(numbers["log_odds_bayes"]), **GUIDE)
+    odds.set_ylabel(r"parent's log-odds / $\lambda$")
+    style.title(kl, "b", "Error after all the children")
+    kl.set_ylabel("KL(Bayes ‖ model) (nats)")
+    style.log_axis(kl.yaxis)
+    style.title(sigma, "c", "What σ responds to")
+    cases = list(numbers["case"].values)
+    marks.role_strips(sigma, numbers["sigma"], numbers["sigma_mean"], "case", cases)
+    sigma.set(xlabel="seen in this triplet (X: parent, Y: child)", ylabel="σ over σ after a child")
+    marks.role_legend(figure, marks.estimate_key(), marks.key("Bayes", **GUIDE))
+    return figure
+
+
+def caption(numbers: xr.Dataset) -> str:
+    odds, borrowed = numbers["log_odds_mean"], ["supervised", "supervised ratio"]
+    clamped = wording.by_role(odds, clamp="one child's")
+    kl = wording.estimate(numbers["kl_mean"], role="held-out", clamp="none")
+    change = wording.each(numbers["kl_change"].sel(clamp=borrowed), "clamp")
+    sigma = numbers["sigma_mean"].sel(role="supervised").drop_sel(case="Y")
+    return (
+        "A dot per model and context. (a) The log-odds over λ are "
+        f"{wording.by_role(odds, clamp='none')}. With σ clamped to its one-child value they are "
+        f"{clamped}. “Supervised” borrows σ from the other supervised contexts; “supervised ratio” "
+        "borrows only its ratio to the one-child value. The share of the held-out gap to Bayes "
+        f"that this closes is {wording.each(numbers['gap_closed'].sel(clamp=borrowed), 'clamp')}. "
+        f"(b) The mean held-out KL is {kl}, and borrowing changes it by {change}. "
+        "(c) In supervised contexts, σ "
+        f"over its one-child value is {wording.each(sigma, 'case')}. Children that differ, less "
+        f"children that agree, give {wording.by_role(numbers['differ_less_agree'])}."
+    )

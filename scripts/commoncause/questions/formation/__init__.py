@@ -1,0 +1,3 @@
+"""When does each part of the mechanism appear?"""
+
+FILES = ("snapshots.py", "formation.py")

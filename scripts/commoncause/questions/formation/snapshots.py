@@ -1,0 +1,15 @@
+"""When does the mechanism form? The essentials at each snapshot, and at the end."""
+
+from commoncause.questions.mechanism import measures
+from commoncause.training.record import Run
+
+shown = False
+
+analyse = measures.analyse
+
+
+def checkpoints(run: Run, chosen: str) -> list[str]:
+    """Those that no score chose."""
+    end = run.checkpoints["last"].step
+    early = [x for x, kept in run.checkpoints.items() if x.startswith("step") and kept.step < end]
+    return [*early, "last"]

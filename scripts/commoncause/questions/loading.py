@@ -1,0 +1,60 @@
+"""Running a registered file, and finding the user's own line in an error."""
+
+import sys
+import traceback
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from importlib.util import cache_from_source, module_from_spec, spec_from_loader
+from pathlib import Path
+from types import ModuleType
+
+from commoncause.core.errors import UserError
+from commoncause.core.installation import PACKAGE
+from commoncause.core.sources import closure
+from commoncause.questions.registry import Entry
+
+
+def own_files(entry: Entry) -> list[Path]:
+    """A user's plug-in, and the files beside it that it imports."""
+    path = entry.path.resolve()
+    return [x for x in closure([path], path.parent) if not x.is_relative_to(PACKAGE)]
+
+
+def check_apart(plugins: Iterable[Entry]) -> None:
+    """One process may import several plug-ins, and Python keeps one module of each name."""
+    seen: dict[Path, Path] = {}
+    for entry in plugins:
+        folder = entry.path.resolve().parent
+        for file in own_files(entry):
+            if (other := seen.setdefault(file.relative_to(folder), file)) != file:
+                raise UserError(f"{entry.path}: imports {file}, whose name {other} has too")
+
+
+def load(entry: Entry) -> ModuleType:
+    """A plug-in is run anew each time, so that a notebook sees its edits."""
+    path = entry.path.resolve()
+    if path.is_relative_to(PACKAGE):
+        return import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
+    for file in own_files(entry):
+        # Python trusts bytecode by its source's size and whole second, and so can miss an edit.
+        with suppress(OSError):
+            Path(cache_from_source(str(file))).unlink()
+    if str(path.parent) not in sys.path[:1]:
+        sys.path.insert(0, str(path.parent))
+    loader = SourceFileLoader(f"commoncause_plugin_{entry.name}", str(path))
+    module = module_from_spec(spec_from_loader(loader.name, loader))  # type: ignore[arg-type]
+    sys.modules[loader.name] = module  # dataclasses look for it there
+    loader.exec_module(module)
+    return module
+
+
+def users_line(error: BaseException, plugins: Iterable[Entry]) -> str | None:
+    """The error at the last line of the user's that led to it, if any did."""
+    files = {str(file) for entry in plugins for file in own_files(entry)}
+    frames = [x for x in traceback.extract_tb(error.__traceback__) if x.filename in files]
+    if not frames:
+        return None
+    frame, cause = frames[-1], f"{type(error).__name__}: {error}"
+    return f"{frame.filename}, line {frame.lineno}, in {frame.name}: {cause}\n    {frame.line}"

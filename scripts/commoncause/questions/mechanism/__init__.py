@@ -1,0 +1,3 @@
+"""Does attention average and the LayerNorm count, whatever the recipe?"""
+
+FILES = ("mechanism.py", "sweep.py", "beliefs.py")

@@ -1,0 +1,105 @@
+"""Counting, linear probes, and the error past the training length: a line per cell."""
+
+from dataclasses import replace
+
+import matplotlib as mpl
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from commoncause.results import cells, marks, style, wording
+from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.study import Study, held_out
+from commoncause.results.style import GREY, GUIDE, INK, OTHERS
+
+title = "Counting, probes, length"
+section = "Mechanism"
+needs = ("mechanism",)
+compares_cells = True
+
+NAMED = 12  # cells that a legend can tell apart
+LINES = {"supervised": "-", "held-out": "--"}
+# Each panel's variable, title and label.
+PANELS = (
+    ("belief", "Belief at the node", "unit beliefs"),
+    ("G", "The LayerNorm's shrinkage", "$G$: σ after one child over σ"),
+    ("log_odds", "Read-out", r"parent's log-odds / $\lambda$"),
+    ("probe_error", "Linear probe", r"posterior's unexplained variance"),
+    ("kl_supervised", "Supervised error", "median KL (nats)"),
+    ("kl_held_out", "Held-out error", "median KL (nats)"),
+)
+X_LABELS = {
+    "agreeing": "agreeing children",
+    "depth": "blocks passed",
+    "length": "position, in training lengths",
+}
+
+
+def summarise(study: Study) -> xr.Dataset:
+    boot, found = study.boot, study["mechanism"]
+    untrained = replace(study, stage="untrained")["mechanism"]
+    names = ("belief", "G", "log_odds", "probe_error", "probe_error_final")
+    hidden = held_out(found["kl_parent_by_length"]).mean("context")
+    return xr.Dataset({name: interval(boot.mean(by_role(found[name]))) for name in names}).assign(
+        probe_error_untrained=interval(boot.mean(untrained["probe_error"])),
+        kl_supervised=interval(boot.median(found["kl_supervised_by_length"].mean("context"))),
+        kl_held_out=interval(boot.median(hidden)),
+    )
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    grid = cells.each(numbers)
+    named = 1 < len(grid) <= NAMED
+    figure = style.new_figure(4.7 + 0.06 * len(grid) * named)
+    spread = mpl.colormaps["turbo"](np.linspace(0.03, 0.97, len(grid)))
+    colours = list(OTHERS if len(grid) <= len(OTHERS) else spread)
+    axes = figure.subplots(2, 3).ravel()
+    for ax, letter, (name, title, y_label) in zip(axes, "abcdef", PANELS, strict=True):
+        style.title(ax, letter, title)
+        if numbers[name].isnull().all():
+            marks.not_estimated(ax, "no model has\nsuch positions")
+            continue
+        (dim,) = X_LABELS.keys() & set(numbers[name].dims)
+        x = numbers[dim] - 0.25 * (dim == "length")  # the middle of each bin
+        for colour, (_, cell) in zip(colours, grid, strict=False):
+            for role in cell["role"].values if "role" in cell[name].dims else [None]:
+                bounds = cell[name].sel(role=role) if role else cell[name]
+                line = LINES[role or ("held-out" if name == "kl_held_out" else "supervised")]
+                marks.band(ax, x, bounds, alpha=0.12 * (len(grid) <= 4), color=colour, ls=line)
+            if name == "probe_error":
+                ax.plot(x, cell["probe_error_untrained"].sel(bound="value"), "x", c=colour, ms=3)
+        ax.set(xlabel=X_LABELS[dim], ylabel=y_label)
+        if dim == "agreeing":
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+            ax.plot(x, x, **GUIDE | {"linestyle": ":"})
+        else:
+            style.log_axis(ax.yaxis)
+        if dim == "length":
+            ax.axvline(1, color=GREY, linewidth=0.5)
+    handles = [marks.key(role, color=INK, linestyle=line) for role, line in LINES.items()]
+    handles.append(marks.key("Bayes's count", **GUIDE | {"linestyle": ":"}))
+    handles.append(marks.key("untrained", color=GREY, marker="x"))
+    if named:
+        handles += [marks.key(x, color=c) for c, (x, _) in zip(colours, grid, strict=False)]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    return figure
+
+
+def caption(numbers: xr.Dataset) -> str:
+    text = (
+        "A colour per cell, named if they are few; with up to four, bands are 95% intervals. "
+        "(a) An average keeps the "
+        "belief at 1, and a sum counts. (b, c) What the final LayerNorm adds, and what is read "
+        "out. (d) An affine map per context from the residual stream to the exact P(X = +), after "
+        "children alone, scored on sequences that it was not fitted to. (e, f) Fresh iid "
+        "sequences; the line marks the training length."
+    )
+    if cells.keys(numbers):
+        return text
+    inside, past = (numbers["kl_supervised"].sel(length=x) for x in (1, 1.5))
+    return (
+        f"{text} The probe leaves {wording.by_role(numbers['probe_error'].isel(depth=-1))} "
+        f"unexplained after the last block. The supervised KL is {wording.estimate(inside)} in the "
+        f"second half of the training length, and {wording.estimate(past)} in the half after it."
+    )

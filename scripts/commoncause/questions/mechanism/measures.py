@@ -1,0 +1,68 @@
+"""Behaviour, attention's form and gain in a few numbers that any process and model shape has."""
+
+import numpy as np
+import xarray as xr
+from scipy.special import logit
+
+from commoncause.analysis.design import unit_belief
+from commoncause.analysis.divergence import divergences
+from commoncause.analysis.functional_layer import node_hook, sparse_layer
+from commoncause.analysis.histories import LOGITS, Histories, by_context
+from commoncause.analysis.prefixes import all_prefixes, balanced, children_only, concordant, signs
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.baselines import PREDICTORS, baseline_kl
+from commoncause.process.nets import PARENT
+from commoncause.questions.paper.analyses import gain, node
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    layer = sparse_layer(model, probe)
+    measured = by_context(model, probe, lambda x: _measure(x, node_hook(layer)))
+    kl = divergences(model, probe, np.zeros(probe.shape[1], int), 1).isel(bin=0)
+    baselines = xr.DataArray(
+        baseline_kl(model.process), {"predictor": list(PREDICTORS)}, ("context", "predictor")
+    )
+    return measured.merge(kl).assign(kl_baseline=baselines, sparse_layer=layer + 1)
+
+
+def _measure(histories: Histories, hook: str) -> xr.Dataset:
+    process, context = histories.process, histories.context
+    counts = list(range(1, process.children + 1))
+
+    def at_node(prefixes: Array) -> Array:
+        return histories.run(prefixes, [hook])[hook].mean(axis=0)
+
+    singles, pairs = (at_node(all_prefixes(process, slots)) for slots in (1, 2))
+    unit, belief = unit_belief(singles), []
+    for prefixes in (concordant(process, count) for count in counts):
+        flipped = signs(prefixes[:, 0]) * (at_node(prefixes) @ unit)  # so that offsets cancel
+        belief.append(balanced(process, context, prefixes) @ flipped / (unit @ unit))
+    gains = gain.measure(histories)
+    log_odds, sigma = (gains[name].values[: len(counts)] for name in ("log_odds", "sigma"))
+    return xr.Dataset(
+        {
+            **node.form(process, context, singles, pairs),
+            **gains[["F_w", "F_sigma"]],
+            "belief": ("agreeing", belief),
+            "log_odds": ("agreeing", log_odds),
+            "G": ("agreeing", sigma[0] / sigma),
+            **_asymmetries(histories),
+        },
+        coords={"agreeing": counts},
+    ).drop_dims("angle")
+
+
+def _asymmetries(histories: Histories) -> dict[str, float]:
+    """After all the children, as shares of Bayes's. NaN where Bayes has nothing to show."""
+    process, context = histories.process, histories.context
+    prefixes = children_only(process, process.children)
+    weight = balanced(process, context, prefixes)
+    odds = histories.log_odds(histories.run(prefixes, [LOGITS])[LOGITS])[..., PARENT].mean(axis=0)
+    bayes = (signs(prefixes) * process.evidence[context, prefixes // 2 - 1]).sum(axis=1)
+    left = np.where(np.ptp(prefixes % 2, axis=1) > 0, bayes, 0)  # when the children disagree
+    size, prior = weight @ left**2, logit(process.prior[context])
+    return {
+        "conflict_share": weight @ (left * odds) / size if size > 1e-12 else np.nan,
+        "prior_share": weight @ odds / prior if prior else np.nan,
+    }

@@ -1,0 +1,33 @@
+"""What a sweep measures: the essentials, linear probes, and the error past the training length."""
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis.divergence import divergences
+from commoncause.analysis.histories import probe_stream
+from commoncause.analysis.probes import decode
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.sampler import Sampler
+from commoncause.questions.mechanism import measures
+
+shown = False
+
+LENGTHS = np.arange(1, 9) / 2  # each bin's upper end, in training lengths
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    parts = (part(model, probe) for part in (measures.analyse, decode, by_length))
+    return xr.merge(parts, join="exact", compat="no_conflicts")
+
+
+def by_length(model: Transformer, probe: Array) -> xr.Dataset:
+    """On fresh mixed iid sequences, as long as the model's positions allow."""
+    process, trained = model.process, model.process.config.triplets
+    triplets = min(int(LENGTHS[-1] * trained), model.config.max_positions // process.period)
+    count = max(1, probe.size // process.config.length)
+    tokens = Sampler(process).iid(probe_stream(probe), count, triplets)
+    triplet = 1 + (1 + np.arange(tokens.shape[1])) // process.period  # of each position's target
+    kl = divergences(model, tokens, np.searchsorted(LENGTHS * trained, triplet), len(LENGTHS))
+    names = {name: f"{name}_by_length" for name in ("kl_supervised", "kl_parent")}
+    return kl[list(names)].rename(names | {"bin": "length"}).assign_coords(length=LENGTHS)

@@ -1,0 +1,3 @@
+"""How did each model do? Every study asks this."""
+
+FILES = ("headline.py", "models.py")

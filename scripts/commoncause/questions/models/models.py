@@ -1,0 +1,54 @@
+"""A row per model, with its headline measures."""
+
+import pandas as pd
+import xarray as xr
+
+from commoncause.config.recipe import recipe_hash
+from commoncause.results import cells
+from commoncause.results.study import Study, held_out, supervised
+
+title = "Each model's headline measures"
+needs = ("headline", "training")
+compares_cells = True
+
+
+def summarise(study: Study) -> xr.Dataset:
+    found = study["headline"].isel(checkpoint=0, drop=True)
+    one, every = (found["log_odds"].isel(agreeing=index, drop=True) for index in (0, -1))
+    by_context = {
+        "kl_supervised": found["kl_supervised"],
+        "kl_held_out": held_out(found["kl_parent"]),
+        "kl_held_out_parent_only": held_out(found["kl_parent_only"]),
+        "log_odds_held_out": held_out(every),
+        "log_odds_supervised": supervised(every),
+        "log_odds_one_child": one,
+        "F_sigma_held_out": held_out(found["F_sigma"]),
+        "F_sigma_supervised": supervised(found["F_sigma"]),
+        "query_weight": found["weight"].sel(term="query", drop=True),
+        "antecedent_weight": found["weight"].sel(term="antecedent", drop=True),
+    }
+    steps = study["training"]["checkpoint_step"]
+    return xr.Dataset(
+        {
+            "step": steps.sel(checkpoint=study.config.checkpoint, drop=True),
+            **{name: x.mean("context") for name, x in by_context.items()},
+            "sparse_layer": found["sparse_layer"],
+            "recipe": recipe_hash(study.config),
+        },
+        attrs={"study": study.config.study},
+    )
+
+
+def table(numbers: xr.Dataset) -> pd.DataFrame:
+    """The swept keys follow the measures. A study with no sweep is its only cell."""
+    keys, frames = cells.keys(numbers), []
+    for label, cell in cells.each(numbers):
+        rows = cell.reset_coords(drop=True).to_dataframe().dropna(subset="step")
+        rows = rows.astype({"step": int, "sparse_layer": int})
+        runs = rows.index.str.extract(r"c(?P<held_out>.+)_seed(?P<seed>\d+)").astype({"seed": int})
+        runs.insert(0, "cell", label if keys else numbers.attrs["study"])
+        runs["checkpoint"] = numbers.attrs["checkpoint"]
+        swept = {f"sweep.{key}": cell[key].item() for key in keys}
+        rows = runs.join(rows.reset_index(drop=True)).assign(**swept)
+        frames.append(rows.sort_values(["seed", "held_out"]))
+    return pd.concat(frames, ignore_index=True)

@@ -1,0 +1,1 @@
+"""The measurements behind the paper's figures and claims."""

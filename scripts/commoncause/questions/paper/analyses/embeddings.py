@@ -1,0 +1,78 @@
+"""Do the embeddings encode variables and values, and does that reach the attention? (Figs. 3, 7)"""
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis.design import SUBSPACES, Design, centred, padded, size
+from commoncause.analysis.functional_layer import sparse_layer
+from commoncause.analysis.histories import Histories, by_context, weights
+from commoncause.analysis.prefixes import all_prefixes, frequencies
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import Process
+
+shown = False
+
+SLOTS = (1, 2, 3)
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    layer = sparse_layer(model, probe)
+    W_E = weights(model, "embed.W_E")
+
+    def measure(histories: Histories) -> xr.Dataset:
+        table = W_E[model.process.context_of == histories.context]
+        return geometry(model.process, table).assign(_across_layer_norm(histories, layer))
+
+    return by_context(model, probe, measure).assign(sparse_layer=layer + 1)
+
+
+def geometry(process: Process, table: Array) -> xr.Dataset:
+    """Of one context's embeddings, [token, d_model]."""
+    design = Design(process.children)
+    table = centred(table)
+    place = design.coordinates(table, table)
+    value_plane = place[:, -2:]
+    singular = np.linalg.svd(table, full_matrices=False)[0].T[: len(design.names)]
+    cosines = padded(singular @ design.axes.T, len(design.names))
+    separation = np.linalg.norm(value_plane[2::2] - value_plane[3::2], axis=-1)
+    share = dict(zip(design.names, design.shares(table), strict=True))
+    within = {name: design.shares(table)[design.subspace == name].sum() for name in SUBSPACES}
+    parent = {"variable": share["r1"], "interaction": share["p"]}
+    return xr.Dataset(
+        {
+            "place": (("token", "coordinate"), place / size(table)),
+            "separation": ("child", separation),
+            "share": ("axis", list(share.values())),
+            "subspace_share": ("subspace", list(within.values())),
+            "parent_share": ("plane", [x / within[name] for name, x in parent.items()]),
+            "alignment": (("singular_vector", "axis"), cosines**2),
+        },
+        coords={
+            "token": process.symbols,
+            "coordinate": design.coordinate_names,
+            "child": process.variable_names[1:],
+            "axis": design.names,
+            "subspace": list(within),
+            "plane": list(parent),
+            "singular_vector": 1 + np.arange(len(design.names)),
+        },
+    )
+
+
+def _across_layer_norm(histories: Histories, layer: int) -> dict[str, xr.DataArray]:
+    """Shares in the table of mean activations by current token, at each slot."""
+    process, design = histories.process, Design(histories.process.children)
+    before, normalized = f"blocks.{layer}.hook_resid_pre", f"blocks.{layer}.ln1.hook_normalized"
+    gamma = weights(histories.model, f"blocks.{layer}.ln1.w")  # centring removes the bias
+    shares: dict[str, list[Array]] = {"share_before": [], "share_after": []}
+    for slot in SLOTS:
+        prefixes = all_prefixes(process, slot)
+        ends_in = prefixes[:, -1] == np.arange(2 * process.variables)[:, None]
+        mixture = ends_in * frequencies(process, histories.context, prefixes)
+        mixture /= mixture.sum(axis=1, keepdims=True)
+        read = histories.run(prefixes, [before, normalized])
+        shares["share_before"].append(design.shares(mixture @ read[before].mean(0)))
+        shares["share_after"].append(design.shares(mixture @ read[normalized].mean(0) * gamma))
+    coords = {"slot": list(SLOTS)}
+    return {name: xr.DataArray(x, coords, ("slot", "axis")) for name, x in shares.items()}

@@ -1,0 +1,132 @@
+"""What does the functional attention make of two tokens? (Figs. 4, 7d, 9)"""
+
+from itertools import combinations
+
+import numpy as np
+import xarray as xr
+from scipy.linalg import subspace_angles
+
+from commoncause.analysis.design import (
+    SUBSPACES,
+    Design,
+    additive_fit,
+    centred,
+    padded,
+    size,
+    unit_belief,
+)
+from commoncause.analysis.functional_layer import node_hook, sparse_layer
+from commoncause.analysis.histories import Histories, by_context, model_random
+from commoncause.analysis.prefixes import (
+    all_prefixes,
+    balanced,
+    concordant,
+    discordant,
+    frequencies,
+    index_of,
+    signs,
+)
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import PARENT, Process
+
+shown = False
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    process, layer = model.process, sparse_layer(model, probe)
+    before, node = f"blocks.{layer}.hook_resid_pre", node_hook(layer)
+    pairs = all_prefixes(process, 2)
+    random = model_random(model)
+
+    def measure(histories: Histories) -> xr.Dataset:
+        context = histories.context
+        singles = histories.run(all_prefixes(process, 1), [node])[node].mean(axis=0)
+        cells = {name: x.mean(axis=0) for name, x in histories.run(pairs, [before, node]).items()}
+        often = frequencies(process, context, pairs)
+        earlier = additive_fit(cells[before], pairs, often)
+        noise = additive_fit(random.standard_normal(cells[node].shape), pairs, often)
+        return describe(process, context, singles, cells[node]).assign(
+            partner_before=size(earlier.antecedent) / size(earlier.query),
+            cross_term_random=noise.unexplained,
+        )
+
+    return by_context(model, probe, measure).assign(sparse_layer=layer + 1)
+
+
+def describe(process: Process, context: int, singles: Array, cells: Array) -> xr.Dataset:
+    """From the node's cell means after every one-token and every two-token prefix."""
+    parts = (part(process, context, singles, cells) for part in (form, _places, _belief))
+    return xr.Dataset({name: x for part in parts for name, x in part.items()})
+
+
+def form(process: Process, context: int, singles: Array, cells: Array) -> dict[str, xr.DataArray]:
+    design, pairs = Design(process.children), all_prefixes(process, 2)
+    fit = additive_fit(cells, pairs, frequencies(process, context, pairs))
+    cosines = {}
+    for subspace in SUBSPACES:
+        query, antecedent = (design.directions(x, subspace) for x in (fit.query, fit.antecedent))
+        angles = subspace_angles(query.T, antecedent.T)[::-1]
+        for rank, cosine in enumerate(padded(np.cos(angles), len(query)), start=1):
+            cosines[subspace if subspace == "value" else f"{subspace} {rank}"] = cosine
+    norms = np.array([size(fit.query), size(fit.antecedent)])
+    return {
+        "cross_term": xr.DataArray(fit.unexplained),
+        "weight": xr.DataArray(norms / size(singles), {"term": ["query", "antecedent"]}),
+        "partner_after": xr.DataArray(norms[1] / norms[0]),
+        "cosine": xr.DataArray(list(cosines.values()), {"angle": list(cosines)}),
+    }
+
+
+def _places(
+    process: Process, context: int, singles: Array, cells: Array
+) -> dict[str, xr.DataArray]:
+    """Each slot is centred on its own mean, which takes the position's embedding out."""
+    design, pairs = Design(process.children), all_prefixes(process, 2)
+    often = frequencies(process, context, pairs)
+    one = design.coordinates(singles, centred(singles)) / size(singles)
+    two = design.coordinates(singles, cells - often @ cells) / size(singles)
+
+    cosines = []
+    for seen in combinations(range(process.variables), 2):
+        pair = (often * np.isin(pairs // 2, seen).all(axis=1)) @ two[:, :-2]
+        missing = one[~np.isin(np.arange(len(one)) // 2, seen), :-2].mean(axis=0)
+        cosines.append(pair @ missing / np.linalg.norm(pair) / np.linalg.norm(missing))
+
+    prefixes = [*all_prefixes(process, 1), *pairs]
+    labels = np.array([_labels(process, prefix) for prefix in prefixes]).T
+    coords = {
+        "prefix": labels[0],
+        "seen": ("prefix", labels[1]),
+        "evidence": ("prefix", labels[2]),
+        "coordinate": design.coordinate_names,
+    }
+    return {
+        "place": xr.DataArray(np.vstack([one, two]), coords, ("prefix", "coordinate")),
+        "missing_cosine": xr.DataArray(np.mean(cosines)),
+    }
+
+
+def _labels(process: Process, prefix: Array) -> list[str]:
+    """Such as "Y2- X+", its variables "X Y2", and "X+ Y-" for any order and either child."""
+    return [
+        " ".join(process.symbols[s] for s in prefix),
+        " ".join(process.variable_names[s // 2] for s in sorted(prefix)),
+        " ".join(sorted(("X" if s // 2 == PARENT else "Y") + "+-"[s % 2] for s in prefix)),
+    ]
+
+
+def _belief(
+    process: Process, context: int, singles: Array, cells: Array
+) -> dict[str, xr.DataArray]:
+    """z in unit beliefs, from the midpoint of the children. It is 1 after one child by design."""
+    unit, pairs = unit_belief(singles), all_prefixes(process, 2)
+    z_one, z_two = ((x - singles[2:].mean(axis=0)) @ unit / (unit @ unit) for x in (singles, cells))
+    one, agree, disagree = concordant(process, 1), concordant(process, 2), discordant(process)
+    z = {
+        "one": balanced(process, context, one) @ (signs(one[:, 0]) * z_one[one[:, 0]]),
+        "concordant": balanced(process, context, agree)
+        @ (signs(agree[:, 0]) * z_two[index_of(agree, pairs)]),
+        "discordant": abs(balanced(process, context, disagree) @ z_two[index_of(disagree, pairs)]),
+    }
+    return {"belief": xr.DataArray(list(z.values()), {"case": list(z)})}

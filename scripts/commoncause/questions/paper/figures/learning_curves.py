@@ -1,0 +1,70 @@
+"""Learning curves, with the checkpoints that were kept."""
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from commoncause.results import marks, style, wording
+from commoncause.results.study import Study
+from commoncause.results.style import INK, ROLE
+
+name = "curves"
+title = "Learning curves"
+section = "Training"
+needs = ("training",)
+
+PANELS = {"supervised": "kl_supervised", "held-out": "kl_held_out"}
+MARKERS = {"selected": "*", "blind": "^", "last": "s"}
+
+
+def summarise(study: Study) -> xr.Dataset:
+    training = study["training"]
+    curves = training[["kl_supervised", "kl_held_out"]]
+    steps = training["checkpoint_step"]
+    chosen = curves.sel(step=steps, method="nearest").drop_vars("step")
+    return curves.assign(
+        {f"{name}_median": curve.median("model") for name, curve in curves.items()}
+        | {f"{name}_chosen": value for name, value in chosen.items()}
+        | {"checkpoint_step": steps}
+    )
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    figure = style.new_figure(2.7)
+    axes = figure.subplots(1, 2, sharex=True)
+    alpha = min(0.6, max(0.03, 2.5 / numbers.sizes["model"]))
+    for ax, letter, (role, name) in zip(axes, "ab", PANELS.items(), strict=True):
+        style.title(ax, letter, f"{role.capitalize()} positions")
+        ax.set(xlabel="step", ylabel="validation KL(Bayes ‖ model) (nats)")
+        if numbers[name].isnull().all():
+            ax.text(0.5, 0.5, "nothing is held out", ha="center", transform=ax.transAxes)
+            ax.set_yticks([])
+            continue
+        curves, colour = numbers[name].transpose("step", "model"), ROLE[role]["color"]
+        ax.plot(numbers["step"], curves, color=colour, alpha=alpha, lw=0.4, rasterized=True)
+        ax.plot(numbers["step"], numbers[f"{name}_median"], color=colour, linewidth=1.1)
+        for checkpoint, marker in MARKERS.items():
+            here = numbers.sel(checkpoint=checkpoint)
+            face = INK if checkpoint == numbers.attrs["checkpoint"] else "white"
+            look = {"mfc": face, "mec": INK, "mew": 0.5, "ms": 6 if marker == "*" else 3.5}
+            ax.plot(here["checkpoint_step"], here[f"{name}_chosen"], marker, **look)
+            ax.lines[-1].set_label(checkpoint + " (analysed)" * (face == INK))
+        ax.set_yscale("log")
+    handles = [marks.key("median of the models", color=style.GREY)]
+    handles += axes[0].get_legend_handles_labels()[0]
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    return figure
+
+
+def caption(numbers: xr.Dataset) -> str:
+    steps, kl = (numbers[x].median("model") for x in ("checkpoint_step", "kl_held_out_chosen"))
+    kept = "; ".join(
+        f"{name}, step {wording.number(steps.sel(checkpoint=name))} and KL "
+        f"{wording.number(kl.sel(checkpoint=name))}"
+        for name in MARKERS
+    )
+    return (
+        "A thin line per model, on a fixed subset of the validation set. The checkpoint "
+        "“selected” is the best over all content positions, held-out ones included; “blind” is the "
+        "best over supervised positions; “last” ends the run. Their median steps and held-out "
+        f"KLs: {kept}."
+    )

@@ -1,0 +1,76 @@
+"""The scorecard: every claim with its estimate, its untrained control and its verdict."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from commoncause.questions.paper.scorecard.claims import CLAIMS, NO_CONTROL, inapplicable
+from commoncause.questions.paper.scorecard.estimates import estimates
+from commoncause.questions.paper.scorecard.verdicts import Target, verdict
+from commoncause.results.bootstrap import interval
+from commoncause.results.study import Study
+
+title = "The paper's claims"
+section = "Scorecard"
+needs = ("behaviour", "embeddings", "attention", "node", "gain", "steering", "training")
+
+COLUMNS = ["claim", "paper", "value", "low", "high", "untrained", "verdict", "no_evidence"]
+
+
+def summarise(study: Study) -> xr.Dataset:
+    trained, control = estimates(study), estimates(replace(study, stage="untrained"))
+    skipped = inapplicable(study.config)
+    uniform = float(study["behaviour"]["kl_uniform"].sel(positions="held_out").mean())
+    rows = []
+    for name, quantity, paper, target, shown_in in CLAIMS:
+        test = str(target)
+        if name == "kl_held_out":  # its target is a share of the uniform guess's KL
+            target = Target.under(target.high * uniform)
+            test = "" if np.isnan(uniform) else str(target)
+        value, low, high = interval(trained[name]).values
+        untrained = float(control[name][0])
+        if name in skipped:
+            value = low = high = untrained = np.nan
+        both_pass = target.meets(value, value) and target.meets(untrained, untrained)
+        rows.append(
+            {
+                "claim": name,
+                "paper": paper,
+                "value": value,
+                "low": low,
+                "high": high,
+                "untrained": untrained,
+                "verdict": verdict(target, value, low, high),
+                "no_evidence": bool(both_pass) and name not in NO_CONTROL,
+                "quantity": quantity,
+                "test": test,
+                "shown_in": shown_in,
+                "note": skipped.get(name) or _gap(name, study, value, low),
+            }
+        )
+    return xr.Dataset({key: ("claim", [row[key] for row in rows]) for key in rows[0]})
+
+
+def table(numbers: xr.Dataset) -> pd.DataFrame:
+    return numbers.to_dataframe().reset_index()[COLUMNS]
+
+
+def _gap(name: str, study: Study, value: float, low: float) -> str:
+    """Why a value or its interval is missing, if it is."""
+    if not np.isnan(value):
+        return "one seed gives no interval" if np.isnan(low) else ""
+    particular = {
+        "value_share_slope": "it needs contexts of different p",
+        "diffuse_recovery": "it needs a second layer",
+        "foreign_plane_share": "it needs a second seed",
+    }
+    held_out = study["behaviour"]["held_out"]
+    if name in particular:
+        return particular[name]
+    if not held_out.any():
+        return "nothing is held out"
+    if held_out.all("context").any():
+        return "it needs a supervised context beside the held-out ones"
+    return "it is undefined for these models"

@@ -1,0 +1,43 @@
+"""Table 1: the architecture, beside the paper's."""
+
+import pandas as pd
+import xarray as xr
+
+from commoncause.config.schema import Config
+from commoncause.questions.paper.protocol import PAPER
+from commoncause.questions.paper.tables.beside import beside
+from commoncause.results.study import Study
+
+name = "table1"
+title = "Architecture"
+section = "Training"
+needs = ("training",)
+
+PAPER_PARAMETERS = 4051
+
+
+def summarise(study: Study) -> xr.Dataset:
+    config, training = study.config, study["training"]
+
+    def column(config: Config, parameters: int) -> dict[str, object]:
+        model = config.model
+        return {
+            "layers": model.layers,
+            "heads per layer": model.heads,
+            "residual width": model.width,
+            "head width": model.head_width,
+            "MLP width": model.mlp_width,
+            "MLP activation": "GELU",
+            "dropout": "none",
+            "biases": "every linear map",
+            "positions": f"sinusoidal, up to {model.max_positions}",
+            "vocabulary": config.process.vocabulary,
+            "trainable parameters": parameters,
+        }
+
+    paper = column(PAPER, PAPER_PARAMETERS) | {"biases": "QKV and output projections"}
+    return beside(column(config, int(training["parameters"][0])), paper)
+
+
+def table(numbers: xr.Dataset) -> pd.DataFrame:
+    return numbers.to_dataframe().reset_index()

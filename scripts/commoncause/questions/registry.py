@@ -1,0 +1,176 @@
+"""The files that measure and show things: ours and the user's plug-ins, registered alike.
+
+A file is read, and not run, to learn what it offers. So planning imports neither torch nor
+matplotlib, and a dry run executes none of the user's code. docs/extending.md lists the names.
+"""
+
+import ast
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
+
+from commoncause.config.schema import CHECKPOINTS, Config, Question
+from commoncause.core.errors import UserError
+from commoncause.core.sources import names, parse
+
+ALWAYS = "models"  # the question that every study asks
+GIVEN = ("training", "probe")  # what may be needed beside analyses
+SHOWING = frozenset({"summarise", "draw", "caption", "panels", "table"})
+# Other targets, and the names of the workflow's rules.
+RESERVED = (
+    *GIVEN,
+    *("all", "benchmark", "findings", "report", "scorecards", "explorer", "commoncause"),
+    *("validation_data", "probe_data", "train", "trial", "freshness", "analyze", "explore"),
+    *("pool", "pool_training", "figure_numbers", "figure", "table", "scorecard_copy", "page"),
+    *("tidy", "redraw", "time_engines"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One registered file. It may set each field from `name` on, to a literal."""
+
+    path: Path
+    question: str | None  # a user's plug-in has none, and is always asked
+    defines: frozenset[str]
+    doc: str
+    name: str
+    title: str
+    section: str
+    needs: tuple[str, ...] = ()
+    presumes: Mapping[str, tuple[Any, str]] = field(default_factory=dict)  # key: value, reason
+    compares_cells: bool = False  # it shows a sweep's cells together, and not each by itself
+    shown: bool = True  # an analysis that only serves other files is not
+
+    @property
+    def measures(self) -> bool:
+        return "analyse" in self.defines
+
+    @property
+    def drawn(self) -> bool:
+        """Whatever else is shown is a table alone."""
+        return self.shown and bool(
+            self.defines & {"draw", "analyse"} or "table" not in self.defines
+        )
+
+    @property
+    def numbers(self) -> str:
+        """The stem of the file of what it shows. That of its own analysis is its name."""
+        return f"{self.name}_summary" if self.measures else self.name
+
+    def plain(self) -> "Entry":
+        """As if it had nothing but its analysis. That can be shown for all of a sweep's cells."""
+        own = (self.name,)
+        return replace(self, defines=self.defines - SHOWING, needs=own, compares_cells=True)
+
+    def left_out(self, config: Config) -> str | None:
+        """Why it is not defined for this config, if it is not."""
+        for key, (wanted, reason) in self.presumes.items():
+            if (value := reduce(getattr, key.split("."), config)) != wanted:
+                return f"{reason}, and this study has {value}"
+        return None
+
+
+Registry = Mapping[str, Entry]
+SETTABLE = ("name", "title", "section", "needs", "presumes", "compares_cells", "shown")
+
+
+@cache
+def built_in() -> Registry:
+    """In the order of the report."""
+    entries = (
+        read(Path(__file__).parent / question / file, question)
+        for question in (*get_args(Question), ALWAYS)
+        for file in import_module(f"commoncause.questions.{question}").FILES
+    )
+    return {entry.name: entry for entry in entries}
+
+
+def with_plugins(paths: Sequence[str | Path]) -> Registry:
+    registry = dict(built_in())
+    for path in map(Path, paths):
+        entry = read(path)
+        _check_name(entry, registry)
+        registry[entry.name] = entry
+    analyses = [*(name for name, entry in registry.items() if entry.measures), *GIVEN]
+    for entry in registry.values():
+        for name in set(entry.needs) - set(analyses):
+            raise UserError(
+                f"{entry.path}: needs {name!r}, which is no analysis; there are "
+                + ", ".join(analyses)
+            )
+    return registry
+
+
+def asked(registry: Registry, config: Config) -> list[Entry]:
+    """What a study shows unasked."""
+    questions = (*config.questions, ALWAYS, None)
+    return [entry for entry in registry.values() if entry.shown and entry.question in questions]
+
+
+def read(path: Path, question: str | None = None) -> Entry:
+    if path.suffix.lower() != ".py":
+        raise UserError(f"{path}: a plug-in is a Python file, such as {path.stem}.py")
+    tree = parse(path)
+    defines = frozenset(names(tree))
+    if not ("analyse" in defines or {"needs", "summarise"} <= defines):
+        spelling = "; rename analyze to analyse" if "analyze" in defines else ""
+        raise UserError(f"{path}: defines no analyse(model, probe){spelling}")
+
+    settings = dict(_literal(path, x) for x in tree.body if _target(x) in SETTABLE)
+    name = settings.setdefault("name", path.stem)
+    words = name[:1].upper() + name[1:].replace("_", " ")
+    own = (name,) * ("analyse" in defines)
+    settings["needs"] = tuple(dict.fromkeys((*own, *settings.get("needs", ()))))
+    defaults = {"title": words, "section": words, "compares_cells": not defines & SHOWING}
+    return Entry(path, question, defines, ast.get_docstring(tree) or "", **defaults | settings)
+
+
+def _target(statement: ast.stmt) -> str | None:
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return None
+
+
+def _literal(path: Path, statement: Any) -> tuple[str, Any]:
+    name = str(_target(statement))
+    try:
+        value = ast.literal_eval(statement.value)
+        value = (value,) if name == "needs" and isinstance(value, str) else value
+        return name, _checker(name).validate_python(value)
+    except (ValueError, ValidationError):
+        raise UserError(
+            f"{path}, line {statement.lineno}: `{name}` describes the plug-in; give it a plain "
+            "value as docs/extending.md shows, or call your variable something else"
+        ) from None
+
+
+@cache
+def _checker(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(Entry.__annotations__[name])
+
+
+def _check_name(entry: Entry, registry: Registry) -> None:
+    if not re.fullmatch(r"[^\W\d][\w-]{0,63}", entry.name):
+        raise UserError(
+            f"{entry.path}: its name is its target; rename it with letters, digits, _ and -"
+        )
+    owners = {x.casefold(): "the workflow" for x in RESERVED}
+    owners |= {x.casefold(): "a module of Python's" for x in sys.stdlib_module_names}
+    for other in registry.values():
+        owner = f"the question {other.question}" if other.question else str(other.path)
+        taken = (other.name, other.numbers, *(f"{other.name}_{x}" for x in CHECKPOINTS))
+        owners |= dict.fromkeys(map(str.casefold, taken), owner)  # some disks ignore case
+    for name in (entry.name, entry.numbers):
+        if name.casefold() in owners:
+            raise UserError(
+                f"{entry.path}: the name {name} is taken by {owners[name.casefold()]}; rename it"
+            )

@@ -1,0 +1,54 @@
+"""What it takes to place and to steer any one token at the node, as Figs. 4 and 6 do with means."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis.design import Design, size, unit_belief
+from commoncause.analysis.functional_layer import node_hook, node_means, sparse_layer
+from commoncause.config.recipe import run_name
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.training.record import Run
+
+PLANES = ["r1", "r2", "v", "p"]
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    """A residual h at the node has the place (h - origin) @ basis, with its slot's origin."""
+    design, layer = Design(model.process.children), sparse_layer(model, probe)
+    shown = [design.coordinate_names.index(name) for name in PLANES]
+
+    def measure(context: int) -> xr.Dataset:
+        singles, second = node_means(model, probe, context, node_hook(layer))
+        basis = design.coordinates(singles, np.eye(model.config.width))[:, shown] / size(singles)
+        first = singles.mean(axis=0)
+        return xr.Dataset(
+            {
+                "unit_belief": ("d_model", unit_belief(singles)),
+                "origin": (("slot", "d_model"), [first, second]),
+                "basis": (("d_model", "coordinate"), basis),
+                "place": (("symbol", "coordinate"), (singles - first) @ basis),
+            }
+        )
+
+    contexts = range(model.process.contexts)
+    found = xr.concat([measure(context) for context in contexts], "context")
+    return found.assign(sparse_layer=layer + 1).assign_coords(context=contexts, coordinate=PLANES)
+
+
+def with_weights(runs: Sequence[Run], checkpoints: Sequence[str], probe: Array) -> xr.Dataset:
+    """The landmarks and the flat weights, by `model` and `checkpoint`."""
+
+    def one(run: Run, name: str) -> xr.Dataset:
+        kept = run.checkpoints[name]
+        found = analyse(run.model(name), probe)
+        return found.assign(weights=("parameter", kept.weights), step=kept.step)
+
+    grid = [[one(run, name) for name in checkpoints] for run in runs]
+    stacked = xr.combine_nested(
+        grid, ["model", "checkpoint"], data_vars="all", coords="minimal", compat="override"
+    )
+    names = [run_name(run.held_out, run.seed) for run in runs]
+    return stacked.assign_coords(model=names, checkpoint=list(checkpoints))

@@ -1,0 +1,1 @@
+"""From measurements of models to estimates, tables and marks on a figure."""

@@ -1,0 +1,61 @@
+"""A sweep's numbers: a dataset per cell, joined along a dimension per swept key."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from commoncause.config.recipe import parse_run_name, spelt
+
+
+def join(parts: Sequence[xr.Dataset], sweep: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
+    """`parts` are in the order of config.sweep.cells. What a cell lacks is NaN."""
+    if not sweep:
+        return parts[0]
+    parts = [part.drop_vars("seed", errors="ignore") for part in parts]
+    for key, values in reversed(list(sweep.items())):
+        plain = all(isinstance(x, int | float) and spelt(x) == name for name, x in values.items())
+        index = xr.DataArray(list(values.values() if plain else values), dims=key)
+        groups = (parts[start:][: len(values)] for start in range(0, len(parts), len(values)))
+        parts = [
+            xr.concat(x, index, data_vars="all", coords="minimal", compat="override", join="outer")
+            for x in groups
+        ]
+    (joined,) = parts
+    if "model" in joined.dims:
+        seeds = [parse_run_name(name)[1] for name in joined["model"].values]
+        joined = joined.assign_coords(seed=("model", seeds))
+    return joined.assign_attrs(swept=" ".join(sweep))
+
+
+def keys(numbers: xr.Dataset) -> list[str]:
+    return str(numbers.attrs.get("swept", "")).split()
+
+
+def short(key: str) -> str:
+    return key.removeprefix("training.").removeprefix("process.").replace("_", " ")
+
+
+def label(value: Any) -> str:
+    text = spelt(np.asarray(value).item())
+    return text if len(text) <= 40 else f"{text[:24]}… ({text.count(',') + 1} numbers)"
+
+
+def each(numbers: xr.Dataset, over: Sequence[str] | None = None) -> list[tuple[str, xr.Dataset]]:
+    """Each choice of the swept keys, or of those in `over`, with a label and its numbers."""
+    over = keys(numbers) if over is None else over
+    found = []
+    for index in product(*(range(numbers.sizes[key]) for key in over)):
+        cell = numbers.isel(dict(zip(over, index, strict=True)))
+        name = ", ".join(f"{short(key)}: {label(cell[key])}" for key in over)
+        found.append((name or "this study", cell))
+    return found
+
+
+def by_role(x: xr.DataArray) -> dict[str, xr.DataArray]:
+    """A measure that has no roles stands under ""."""
+    if "role" not in x.dims:
+        return {"": x}
+    return {role: x.sel(role=role, drop=True) for role in x["role"].values}

@@ -1,0 +1,121 @@
+"""The marks that figures share: dots for models, open markers for estimates, and legends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from commoncause.results.style import GREY, INK, OTHERS, ROLE
+
+DODGE = {"supervised": -0.18, "held-out": 0.18}
+
+
+def dots(ax: Axes, x: Any, y: Any, size: float = 5, alpha: float = 0.5, **style: Any) -> None:
+    x, y = (np.ravel(each) for each in np.broadcast_arrays(x, y))
+    known = np.isfinite(x) & np.isfinite(y)
+    many = known.sum() > 500
+    alpha = alpha / 2 if many else alpha
+    ax.scatter(x[known], y[known], size, alpha=alpha, linewidths=0, rasterized=many, **style)
+
+
+def jitter(count: int, width: float = 0.12) -> Any:
+    """Evenly spread, and the same every time."""
+    return width * (2 * ((0.5 + np.arange(count) * 0.618034) % 1) - 1)
+
+
+def strip(ax: Axes, x: float, values: xr.DataArray, width: float = 0.12, **style: Any) -> None:
+    known = values.values[np.isfinite(values.values)]
+    dots(ax, x + jitter(len(known), width), known, **style)
+
+
+def estimate(ax: Axes, x: float, bounds: xr.DataArray, **style: Any) -> None:
+    """An open marker, with a bar if there is an interval."""
+    value, low, high = bounds.values
+    ax.plot([x, x], [low, high], color=INK, linewidth=0.9, zorder=4, solid_capstyle="butt")
+    marker = style.get("marker", "o")
+    ax.plot(x, value, marker, mfc="white", mec=style.get("color", INK), ms=4, zorder=5)
+
+
+def band(ax: Axes, x: Any, bounds: xr.DataArray, alpha: float = 0.2, **style: Any) -> None:
+    """A line, with its interval shaded."""
+    value, low, high = bounds.transpose("bound", ...).values
+    ax.fill_between(x, low, high, color=style["color"], alpha=alpha, linewidth=0)
+    ax.plot(x, value, **style)
+
+
+def predictor_lines(ax: Axes, kl: xr.DataArray) -> list[Line2D]:
+    """The KL of each predictor that falls short of Bayes, with its legend entry."""
+    return [
+        ax.axhline(float(x), color=colour, linewidth=0.8, zorder=1, label=x["predictor"].item())
+        for x, colour in zip(kl.dropna("predictor"), (GREY, OTHERS[1], OTHERS[0]), strict=False)
+    ]
+
+
+def role_strips(
+    ax: Axes, values: xr.DataArray, bounds: xr.DataArray, dim: str, labels: Sequence[str]
+) -> None:
+    """For each entry of `dim`, the (model, context) cells and their estimate, by role."""
+    for x, entry in enumerate(values[dim].values):
+        role_strip(ax, x, values.sel({dim: entry}), bounds.sel({dim: entry}))
+    categories(ax, labels)
+
+
+def role_strip(ax: Axes, x: float, values: xr.DataArray, bounds: xr.DataArray) -> None:
+    for role, style in ROLE.items():
+        strip(ax, x + DODGE[role], of_role(values, role), **style)
+        estimate(ax, x + DODGE[role], bounds.sel(role=role), marker=style["marker"])
+
+
+def role_scatter(ax: Axes, x: xr.DataArray, y: xr.DataArray) -> None:
+    for role, style in ROLE.items():
+        dots(ax, of_role(x, role), of_role(y, role), size=9, alpha=0.7, **style)
+
+
+def of_role(values: xr.DataArray, role: str) -> xr.DataArray:
+    if "role" in values.dims:
+        return values.sel(role=role)
+    return values.where(values["held_out"] == (role == "held-out"))
+
+
+def categories(ax: Axes, labels: Sequence[str]) -> None:
+    ax.set_xticks(range(len(labels)), labels)
+    ax.set_xlim(-0.55, len(labels) - 0.45)
+
+
+def key(label: str, **style: Any) -> Line2D:
+    """A legend entry: a marker if the style has one, else a line."""
+    line: dict[str, Any] = {"linestyle": "none"} if "marker" in style else {}
+    return Line2D([], [], label=label, **(line | style))
+
+
+def role_legend(figure: Figure, *more: Any) -> None:
+    handles = [*(key(role, **style) for role, style in ROLE.items()), *more]
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+
+
+def estimate_key(label: str = "mean, 95% interval") -> Line2D:
+    return key(label, marker="o", mfc="white", mec=INK)
+
+
+def not_estimated(ax: Axes, reason: str) -> None:
+    text = f"not estimated:\n{reason}"
+    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GREY)
+    ax.set(xticks=[], yticks=[])
+
+
+def same_limits(ax: Axes, *values: Any) -> None:
+    """On both axes, holding all the values."""
+    flat = np.concatenate([np.ravel(each) for each in values])
+    low, high = np.nanmin(flat), np.nanmax(flat)
+    pad = 0.06 * (high - low) or 0.1
+    ax.set(xlim=(low - pad, high + pad), ylim=(low - pad, high + pad))
+
+
+def case_label(case: str) -> str:
+    """Which children have been seen, short enough for a tick."""
+    names = {"one": "1", "concordant": "2\nagree", "discordant": "2\ndiffer"}
+    return names.get(case, case.replace(" concordant", "\nagree"))

@@ -1,0 +1,55 @@
+"""From one file per seed or run to one dataset for the study."""
+
+import json
+from collections.abc import Iterable
+
+import numpy as np
+import xarray as xr
+
+from commoncause.config.recipe import run_name
+from commoncause.config.schema import CHECKPOINTS, ProcessConfig
+from commoncause.training.record import CURVE, Run
+
+
+def pool(parts: Iterable[xr.Dataset]) -> xr.Dataset:
+    return xr.concat(
+        list(parts), "model", data_vars="all", coords="different", compat="equals", join="exact"
+    )
+
+
+def label_contexts(dataset: xr.Dataset, process: ProcessConfig) -> xr.Dataset:
+    """Add each context's mean p, and a label such as "0.7" or "0.7/0.9, prior 0.6"."""
+    labels = [
+        "/".join(f"{each:g}" for each in (p if len(set(p)) > 1 else p[:1]))
+        + ("" if context.prior == 0.5 else f", prior {context.prior:g}")
+        for p, context in zip(process.reliabilities, process.contexts, strict=True)
+    ]
+    p = np.mean(process.reliabilities, axis=1)
+    return dataset.assign_coords(p=("context", p), label=("context", labels))
+
+
+def training_record(run: Run) -> xr.Dataset:
+    """What the study needs of a run besides its weights: curves, chosen steps and machines."""
+    contexts = np.arange(len(run.recipe.process.contexts))
+    curves = {
+        name: (("model", "step"), run.curve[None, :, column].astype(np.float32))
+        for column, name in enumerate(CURVE)
+        if name != "step"
+    }
+    steps = [run.checkpoints[name].step for name in CHECKPOINTS]
+    return xr.Dataset(
+        {
+            **curves,
+            "checkpoint_step": (("model", "checkpoint"), [steps]),
+            "parameters": ("model", [run.checkpoints["last"].weights.size]),
+            "machines": ("model", [json.dumps(run.machines)]),
+        },
+        coords={
+            "model": [run_name(run.held_out, run.seed)],
+            "seed": ("model", [run.seed]),
+            "context": contexts,
+            "held_out": (("model", "context"), [np.isin(contexts, run.held_out)]),
+            "step": run.curve[:, 0].astype(np.int32),
+            "checkpoint": list(CHECKPOINTS),
+        },
+    )

@@ -1,0 +1,41 @@
+"""A study's pooled analyses with their bootstrap, and the quantities that combine models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import xarray as xr
+
+from commoncause.config.schema import Config
+from commoncause.results.bootstrap import Bootstrap
+
+
+@dataclass(frozen=True)
+class Study:
+    """`study["gain"]` is that analysis at one stage. `training` and `probe` have no stages."""
+
+    config: Config
+    pooled: Mapping[str, xr.Dataset]
+    stage: str = "trained"
+
+    def __getitem__(self, name: str) -> xr.Dataset:
+        dataset = self.pooled[name]
+        return dataset.sel(stage=self.stage, drop=True) if "stage" in dataset.dims else dataset
+
+    @cached_property
+    def boot(self) -> Bootstrap:
+        seeds = next(each["seed"] for each in self.pooled.values() if "seed" in each.coords)
+        return Bootstrap(seeds.values, self.config.bootstrap)
+
+
+def held_out(x: xr.DataArray) -> xr.DataArray:
+    return x.where(x["held_out"])
+
+
+def supervised(x: xr.DataArray) -> xr.DataArray:
+    return x.where(~x["held_out"])
+
+
+def deficit(x: xr.DataArray) -> xr.DataArray:
+    """For each model, the mean in its held-out contexts less the mean in its supervised ones."""
+    return held_out(x).mean("context") - supervised(x).mean("context")

@@ -1,0 +1,88 @@
+"""One look for every figure: sizes, colour-blind-safe colours, and saving."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from commoncause.core.files import atomic
+
+WIDTH = 7.0  # inches: a page's text block
+INK, GREY, FAINT = "#1a1a1a", "#707070", "#cccccc"
+# Okabe and Ito's palette. Blue circles and orange diamonds are kept for the two roles.
+ROLE: dict[str, dict[str, Any]] = {
+    "supervised": {"color": "#0072B2", "marker": "o"},
+    "held-out": {"color": "#D55E00", "marker": "D"},
+}
+OTHERS = ("#009E73", "#CC79A7", "#56B4E9", "#E69F00", "#333333", "#999999")
+GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 0.7, "zorder": 1}
+
+_RC: dict[Any, Any] = {
+    "font.size": 7.5,
+    "axes.titlesize": 8,
+    "axes.titlelocation": "left",
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.4,
+    "legend.columnspacing": 1.2,
+    "lines.linewidth": 1.0,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,  # text stays text, as publishers ask
+}
+
+
+def new_figure(height: float) -> Figure:
+    mpl.rcParams.update(_RC)  # ticks read these as late as saving, so a context would not do
+    return Figure(figsize=(WIDTH, height), layout="constrained")
+
+
+def title(ax: Axes, letter: str, text: str) -> None:
+    ax.set_title(rf"$\mathbf{{({letter})}}$ {text}")
+
+
+def context_colours(p: xr.DataArray) -> list[Any]:
+    """Dark to light as p grows."""
+    rank = p.values.argsort(kind="stable").argsort()
+    return list(mpl.colormaps["viridis"](0.05 + 0.75 * rank / max(len(rank) - 1, 1)))
+
+
+def label_contexts(ax: Axes, data: xr.Dataset | xr.DataArray) -> None:
+    """Ticks at 0, 1, ... for the contexts; no more than fit."""
+    labels = [label.replace(", ", "\n") for label in data["label"].values]
+    shown = np.arange(len(labels))[:: -(-len(labels) // 5)]
+    crowded = len(shown) * max(map(len, labels)) > 20
+    ax.set_xticks(shown, [labels[i] for i in shown], rotation=90 if crowded else 0)
+    ax.set(xlabel="context's $p$", xlim=(-0.6, len(labels) - 0.4))
+
+
+def log_axis(axis: Axis) -> None:
+    """Plain numbers, with ticks between the powers of ten where those are few. Call it last."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    low, high = axis.get_view_interval()
+    between = (1,) if high / low > 40 else (1, 3) if high / low > 8 else (1, 2, 3, 5)
+    axis.set_major_locator(LogLocator(subs=between))
+    axis.set_major_formatter("{x:.3g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+def save(figure: Figure, paths: Iterable[str | Path]) -> None:
+    """In the format that each name ends in. Equal numbers give equal bytes."""
+    for path in map(Path, paths):
+        undated = {"CreationDate": None} if path.suffix == ".pdf" else None
+        with atomic(path) as scratch:
+            figure.savefig(scratch, format=path.suffix[1:], dpi=200, metadata=undated)
+        figure.set_layout_engine("none")  # the first file has settled the layout

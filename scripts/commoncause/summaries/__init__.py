@@ -1,1 +1,0 @@
-"""A module per figure, each with `summarise(study) -> xarray.Dataset`: all that it shows."""

@@ -1,0 +1,125 @@
+"""One engine at one size, in a process of its own, so that its peak memory is its own too."""
+
+import ctypes
+import os
+import resource
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from commoncause.config.schema import Recipe
+from commoncause.training.engines.choice import choose_engine
+from commoncause.training.loop import Trainer
+
+SAMPLE_SECONDS = 0.5
+CHUNK_TOKENS = (2048, 4096, 8192, 16384, 32768)  # PyTorch gets the best of these
+
+contenders: list["Contender"] = []
+
+
+class Contender:
+    def __init__(self, recipe: Recipe, name: str, threads: int) -> None:
+        self.engine: Any = choose_engine(recipe, name.partition("-")[0], threads=threads)[0]
+        self.trainer = Trainer(recipe, (0,), 0, self.engine)
+        self.state = self.trainer.initial_state()
+        self.kernel_seconds = 0.0
+        if name == "fused":
+            self._time_kernel()
+        else:
+            _keep_freed_memory()
+        self.sample()
+
+    def sample(self, seconds: float = SAMPLE_SECONDS) -> tuple[float, float]:
+        """Seconds per whole step, and the share of them spent in the fused kernel."""
+        first, self.kernel_seconds, started = self.state.step, 0.0, time.perf_counter()
+        while (elapsed := time.perf_counter() - started) < seconds or self.state.step == first:
+            self.trainer.descend(self.state, self.state.step + self.trainer.bulk)
+        return elapsed / (self.state.step - first), self.kernel_seconds / elapsed
+
+    def tune(self, compiled: bool) -> None:
+        """Find the best chunking of the batch. Compiling is slow, so it tries only the best two."""
+        self._skip_the_upper_triangle()
+        ranked = sorted(self._chunkings(), key=self._time_chunking)
+        if compiled:
+            import torch
+
+            self.engine.summed_loss = torch.compile(self.engine.summed_loss, dynamic=False)
+            ranked = sorted(ranked[:2], key=self._time_chunking)
+        self.engine.chunk_tokens = ranked[0]
+
+    def _skip_the_upper_triangle(self) -> None:
+        """Some versions of torch take a key mask beside is_causal. Faster, but undocumented."""
+        from torch.nn.functional import scaled_dot_product_attention
+
+        from commoncause.model import layers
+
+        documented = layers.attend, layers.causal
+        try:
+            layers.attend = partial(scaled_dot_product_attention, is_causal=True)
+            layers.causal = lambda mask: mask
+            self.sample(0)
+        except RuntimeError:
+            layers.attend, layers.causal = documented
+
+    def _chunkings(self) -> set[int]:
+        """Whole shares of the batch, so that all chunks have one shape."""
+        batch, length = self.trainer.recipe.training.batch_size, self.trainer.recipe.process.length
+        sizes = [n * length for n in range(1, batch + 1) if batch % n == 0]
+        return {min(sizes, key=lambda size: abs(size - tokens)) for tokens in CHUNK_TOKENS}
+
+    def _time_chunking(self, tokens: int) -> float:
+        self.engine.chunk_tokens = tokens
+        return min(self.sample()[0] for _ in range(4))
+
+    def _time_kernel(self) -> None:
+        gradient = self.engine.kernel.gradient
+
+        def timed(*arguments: Any) -> float:
+            started = time.perf_counter()
+            loss = gradient(*arguments)
+            self.kernel_seconds += time.perf_counter() - started
+            return loss
+
+        self.engine.kernel.gradient = timed
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, and PyTorch then loses time in page faults."""
+    with suppress(AttributeError, OSError):
+        for setting in (-1, -3):  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD
+            ctypes.CDLL(None).mallopt(setting, 2**30 if setting == -1 else 2**25)
+
+
+def pin(threads: int) -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+
+
+# What the main process asks of this one.
+
+
+def start(recipe: Recipe, name: str, threads: int, tuned: bool) -> None:
+    """`fused-apart` is a run of its own on each thread: all that the cores could give."""
+    pin(threads)
+    if name == "fused-apart":
+        contenders.extend(Contender(recipe, "fused", 1) for _ in range(threads))
+    else:
+        contenders.append(Contender(recipe, name, threads))
+    if tuned and name.startswith("torch"):
+        contenders[0].tune(compiled=name == "torch-compile")
+
+
+def sample() -> tuple[float, float]:
+    """As Contender.sample, for all of this process's runs together."""
+    with ThreadPoolExecutor() as pool:
+        others = [pool.submit(each.sample) for each in contenders[1:]]
+        seconds, in_kernel = contenders[0].sample()
+        return 1 / (1 / seconds + sum(1 / other.result()[0] for other in others)), in_kernel
+
+
+def peak_megabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6

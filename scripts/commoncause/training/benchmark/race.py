@@ -1,0 +1,92 @@
+"""Contenders take turns on one core, so that whatever else slows the machine slows them alike."""
+
+import logging
+import multiprocessing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from commoncause.config.schema import Recipe
+from commoncause.core import provenance
+from commoncause.training.benchmark import contender, peak
+from commoncause.training.cost import step_flop
+
+log = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+PAPER_STEPS = 45 * 20_000
+ENGINES = [("fused", 1), ("torch", 1), ("torch-compile", 1)]
+SCALES = {
+    ("training", "batch_size"): (96, 384, 1536, 3840),
+    ("process", "triplets"): (15, 30, 120, 240),
+    ("model", "width"): (8, 32, 64),
+    ("model", "heads"): (2, 4),
+}
+
+
+def race(
+    size: str, recipe: Recipe, entrants: Sequence[tuple[str, int]], rounds: int, tuned: bool = False
+) -> list[Row]:
+    """A row for each (engine, threads), of medians over the rounds."""
+    with ExitStack() as stack:
+        # Forked, since this process has not imported torch and a spawned one would rerun the entry.
+        fork = multiprocessing.get_context("fork")
+        yardstick, ready = stack.enter_context(ProcessPoolExecutor(1, fork)), {}
+        for name, threads in entrants:
+            log.info("%s: preparing %s", size, name)
+            worker = stack.enter_context(ProcessPoolExecutor(1, fork))
+            started = worker.submit(contender.start, recipe, name, threads, tuned)
+            if name == "torch-compile" and started.exception():
+                log.warning(
+                    "torch.compile is left out: it failed. It needs g++, and no space in the path"
+                )
+            else:
+                started.result()
+                ready[name, threads] = worker
+        entrants, workers = list(ready), list(ready.values())
+        peaks, samples = [], []
+        for _ in range(rounds):
+            peaks.append(yardstick.submit(peak.flop_per_second).result())
+            samples.append([worker.submit(contender.sample).result() for worker in workers])
+        memory = [worker.submit(contender.peak_megabytes).result() for worker in workers]
+
+    seconds, in_kernel = np.median(samples, axis=0).T
+    torch = [s for s, (name, _) in zip(seconds, entrants, strict=True) if name.startswith("torch")]
+    return [
+        {
+            "size": size,
+            "engine": name,
+            "threads": threads,
+            "ms_per_step": 1e3 * seconds[i],
+            "speed_over_best_torch": min(torch, default=np.nan) / seconds[i],
+            "gflop_per_s": step_flop(recipe) / seconds[i] / 1e9,
+            "core_peak_gflop_per_s": np.median(peaks) / 1e9,
+            "share_of_peak": step_flop(recipe) / seconds[i] / np.median(peaks) / threads,
+            "share_outside_kernel": 1 - in_kernel[i] if (name, threads) == ("fused", 1) else np.nan,
+            "peak_memory_mb": memory[i],
+            "protocol_hours": PAPER_STEPS * seconds[i] / 3600 if size == "paper" else np.nan,
+            "cpu": provenance.cpu(),
+        }
+        for i, (name, threads) in enumerate(entrants)
+    ]
+
+
+def headline(paper: Recipe, quick: Recipe) -> Iterator[Row]:
+    yield from race("paper", paper, ENGINES, rounds=21, tuned=True)
+    yield from race("quick", quick, ENGINES, rounds=11, tuned=True)
+
+
+def scaling(paper: Recipe, cores: int) -> Iterator[Row]:
+    """One setting changed at a time. PyTorch is eager here, with its default chunking."""
+    if cores > 1:
+        entrants = [("fused", n) for n in sorted({1, 2, cores})] + [("fused-apart", 2)]
+        yield from race("paper", paper, entrants, rounds=21)
+    for (section, key), values in SCALES.items():
+        for value in values:
+            settings = paper.model_dump(include=set(Recipe.model_fields))
+            settings[section][key] = value
+            settings["model"]["mlp_width"] = settings["model"]["width"]
+            yield from race(f"{key}={value}", Recipe(**settings), ENGINES[:2], rounds=3)

@@ -1,0 +1,142 @@
+"""The Python side of the kernel: check the arrays, fold the weights, share the batch out."""
+
+import ctypes
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_double, c_int, c_long, c_void_p
+from itertools import count
+
+import numpy as np
+
+from commoncause.core.arrays import Array
+from commoncause.model.parameters import Parameters
+from commoncause.process.masks import Batch
+from commoncause.training.engines.fused import build
+from commoncause.training.engines.fused.fold import Folding, aligned
+from commoncause.training.engines.interface import Engine
+
+# A batch is cut into chunks of about this many tokens, whatever the number of threads. Each chunk
+# has its own gradient, and they are added in order, so threads do not change a single bit.
+CHUNK_TOKENS = 4096
+
+SIGNATURES = {
+    "lanes": (c_int, []),
+    "weight_floats": (c_long, []),
+    "workspace_new": (c_void_p, [c_int]),
+    "workspace_free": (None, [c_void_p]),
+    "gradient": (c_double, [c_void_p, c_void_p, c_int, c_int, c_void_p]),
+    "evaluate": (None, [c_void_p, c_void_p, c_int, c_int, c_void_p, c_void_p, c_void_p]),
+}
+
+
+class FusedEngine(Engine):
+    bulk = 10  # the kernel evicts the sampler from the caches, so alternate less often
+
+    def __init__(self, parameters: Parameters, threads: int = 1) -> None:
+        self.parameters, self.threads = parameters, threads
+        path = build.library(build.shape_flags(parameters))
+        try:
+            self.kernel = ctypes.CDLL(str(path))
+        except OSError as error:
+            raise build.Unavailable(f"cannot load the kernel ({error}); delete it") from None
+        for name, (result, arguments) in SIGNATURES.items():
+            function = getattr(self.kernel, name)
+            function.restype, function.argtypes = result, arguments
+        self.name = f"fused, {self.kernel.lanes()} lanes"
+        self.folding = Folding(parameters, self.kernel.lanes())
+        if self.folding.size != self.kernel.weight_floats():
+            raise RuntimeError("fold.py and layout.h disagree about the layout of the weights")
+        self._gradients = aligned(1, self.folding.size)  # by chunk
+        self._pool = ThreadPoolExecutor(threads)
+        self._memory: dict[int, tuple[Array, list[int]]] = {}
+
+    def gradient(self, weights: Array, batch: Batch) -> tuple[float, Array]:
+        batch = self._checked(weights, batch)
+        if batch.scored[:, -1].any():
+            raise ValueError("the last position has no next token, so it cannot be scored")
+        chunks = _chunks(batch)
+        if len(self._gradients) != len(chunks):
+            self._gradients = aligned(len(chunks), self.folding.size)
+        losses, gradients = np.zeros(len(chunks)), self._gradients
+        address, stride = gradients.ctypes.data, gradients.strides[0]
+
+        def work(problem: object, workspace: int, i: int) -> None:
+            losses[i] = self.kernel.gradient(problem, workspace, *chunks[i], address + i * stride)
+
+        self._share(work, len(chunks), weights, batch)
+        targets = max(np.count_nonzero(batch.scored), 1)
+        return losses.sum() / targets, self.folding.unfold(gradients.sum(axis=0) / targets)
+
+    def cross_entropy(self, weights: Array, batch: Batch, states: Array, table: Array) -> Array:
+        batch = self._checked(weights, batch)
+        if table.ndim != 2 or table.shape[1] != self.parameters.vocabulary:
+            raise ValueError(f"the table must be [state, token]; got {table.shape}")
+        states = _indices("states", states, batch.tokens.shape, len(table), np.int32)
+        table = np.ascontiguousarray(table, np.float32)
+        chunks, out = _chunks(batch), np.zeros(states.shape, np.float32)
+        addresses = [array.ctypes.data for array in (states, table, out)]
+
+        def work(problem: object, workspace: int, i: int) -> None:
+            self.kernel.evaluate(problem, workspace, *chunks[i], *addresses)
+
+        self._share(work, len(chunks), weights, batch)
+        return out
+
+    def _share(
+        self, work: Callable[[object, int, int], None], chunks: int, weights: Array, batch: Batch
+    ) -> None:
+        """Each thread takes the next free chunk. ctypes releases the GIL during a call."""
+        sinusoids, workspaces = self._memory_for(batch.tokens.shape[1])
+        arrays = (self.folding.fold(weights), sinusoids, *batch)
+        problem = (c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+        tickets = count()
+
+        def drain(workspace: int) -> None:
+            while (i := next(tickets)) < chunks:
+                work(problem, workspace, i)
+
+        others = [self._pool.submit(drain, workspace) for workspace in workspaces[1:chunks]]
+        try:
+            drain(workspaces[0])
+        finally:  # even on Ctrl-C, no thread may outlive the arrays
+            for other in others:
+                other.result()
+
+    def _memory_for(self, length: int) -> tuple[Array, list[int]]:
+        if length not in self._memory:
+            workspaces = [self.kernel.workspace_new(length) for _ in range(self.threads)]
+            for workspace in filter(None, workspaces):
+                weakref.finalize(self, self.kernel.workspace_free, workspace)
+            if not all(workspaces):
+                raise MemoryError(f"no memory for sequences of {length} tokens")
+            self._memory[length] = self.folding.sinusoids(length), workspaces
+        return self._memory[length]
+
+    def _checked(self, weights: Array, batch: Batch) -> Batch:
+        """The kernel trusts its input, so nothing reaches it but through here."""
+        shape = batch.tokens.shape
+        if weights.shape != (self.parameters.size,):
+            raise ValueError(f"expected {self.parameters.size} weights; got {weights.shape}")
+        if len(shape) != 2 or 0 in shape or shape[1] > self.parameters.config.max_positions:
+            raise ValueError(f"tokens must be [sequence, position], within the table; got {shape}")
+        if any(mask.shape != shape or mask.dtype != bool for mask in batch[1:]):
+            raise ValueError(f"masks must be boolean, of the tokens' shape {shape}")
+        if (batch.hidden & batch.scored).any():
+            raise ValueError("a hidden position cannot be scored")
+        tokens = _indices("tokens", batch.tokens, shape, self.parameters.vocabulary, np.int16)
+        return Batch(tokens, *map(np.ascontiguousarray, batch[1:]))
+
+
+def _indices(name: str, array: Array, shape: tuple[int, ...], limit: int, dtype: type) -> Array:
+    if array.shape != shape or array.dtype.kind not in "iu":
+        raise ValueError(f"{name} must be integers of shape {shape}")
+    if array.min() < 0 or array.max() >= limit:
+        raise ValueError(f"{name} must lie from 0 to {limit - 1}")
+    return np.ascontiguousarray(array, dtype)
+
+
+def _chunks(batch: Batch) -> list[tuple[int, int]]:
+    sequences, length = batch.tokens.shape
+    size = 2 ** max(0, (CHUNK_TOKENS // length).bit_length() - 1)  # divides usual batches evenly
+    return [(first, min(first + size, sequences)) for first in range(0, sequences, size)]

@@ -1,0 +1,52 @@
+"""A folder of published models, with their checksums in SHA256SUMS."""
+
+import hashlib
+from pathlib import Path
+
+from commoncause.core.errors import UserError
+from commoncause.core.files import atomic
+from commoncause.training.runs import read_run
+
+MANIFEST = "SHA256SUMS"  # as `sha256sum` writes and checks it
+
+
+def verify(paths: list[Path]) -> None:
+    """Each file must exist, and match its folder's checksums if the folder has any."""
+    missing = [path for path in paths if not path.is_file()]
+    if missing:
+        others = f" (and {len(missing) - 1} more)" if len(missing) > 1 else ""
+        raise UserError(f"{missing[0]}: missing{others}; restore it, or change seeds or held_out")
+    for path in paths:
+        sums = _read_manifest(path.parent)
+        if sums and sums.get(path.name) != _sha256(path.read_bytes()):
+            raise UserError(f"{path}: damaged; it does not match its line in {MANIFEST}")
+
+
+def publish(paths: list[Path], folder: Path) -> list[Path]:
+    """Copy finished models into `folder`, and return the new ones. Nothing is ever replaced."""
+    sums, added = _read_manifest(folder), []
+    for path in paths:
+        target = folder / path.name
+        if target.exists() and path.name in sums:
+            continue
+        read_run(path)
+        data = path.read_bytes()
+        if target.exists() and target.read_bytes() != data:
+            raise UserError(f"{target}: another model has this name; move it away first")
+        with atomic(target) as scratch:
+            scratch.write_bytes(data)
+        sums[path.name] = _sha256(data)
+        with atomic(folder / MANIFEST) as scratch:
+            scratch.write_text("".join(f"{sums[name]}  {name}\n" for name in sorted(sums)))
+        added.append(target)
+    return added
+
+
+def _read_manifest(folder: Path) -> dict[str, str]:
+    path = folder / MANIFEST
+    lines = path.read_text().splitlines() if path.exists() else []
+    return {line[66:]: line[:64] for line in lines if line}
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,99 @@
+"""A training run as a NetCDF file. docs/outputs.md describes the format."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from commoncause.config.recipe import TRAINING_VERSION, recipe_hash
+from commoncause.config.schema import Recipe
+from commoncause.core import storage
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
+from commoncause.model.parameters import Parameters
+from commoncause.training.record import CURVE, POSITIONS, Checkpoint, Run
+
+
+def write_run(run: Run, path: str | Path, config: Mapping[str, Any] | None = None) -> None:
+    """`config` is the study's whole config, if the run belongs to one."""
+    parameters = Parameters(run.recipe.model, run.recipe.process.vocabulary)
+    kept = list(run.checkpoints.values())
+    weights = [parameters.unpack(checkpoint.weights) for checkpoint in kept]
+    variables: dict[str, Any] = {
+        key: (("checkpoint", *dims), np.stack([each[key] for each in weights]))
+        for key, dims in parameters.dims.items()
+    }
+    variables["checkpoint_step"] = ("checkpoint", [checkpoint.step for checkpoint in kept])
+    for column, name in enumerate(POSITIONS):
+        variables[f"kl_{name}"] = ("checkpoint", [checkpoint.kl[column] for checkpoint in kept])
+    for column, name in enumerate(CURVE[1:], start=1):
+        variables[f"curve_{name}"] = ("step", run.curve[:, column].astype(np.float32))
+    dataset = xr.Dataset(
+        variables,
+        coords={"checkpoint": list(run.checkpoints), "step": run.curve[:, 0].astype(np.int32)},
+        attrs={
+            "kind": "run",
+            "recipe": recipe_hash(run.recipe),
+            "training_version": TRAINING_VERSION,
+            "held_out": json.dumps(run.held_out),
+            "seed": run.seed,
+            "machines": json.dumps(run.machines),
+            "fingerprint": json.dumps(run.fingerprint),
+        },
+    )
+    dataset.attrs["checksum"] = _checksum(dataset)
+    storage.write(dataset, path, dict(config or {}) | run.recipe.model_dump(mode="json"))
+
+
+def read_run(path: str | Path) -> Run:
+    dataset = storage.read(path)
+    if dataset.attrs.get("kind") != "run":
+        raise UserError(f"{path}: not a model; models are named like c0_seed42.nc")
+    if dataset.attrs.get("checksum") != _checksum(dataset):
+        raise UserError(f"{path}: damaged; its numbers do not match their checksum")
+    config = storage.stored_config(dataset)
+    recipe = Recipe.model_validate({key: config[key] for key in Recipe.model_fields})
+    parameters = Parameters(recipe.model, recipe.process.vocabulary)
+    arrays = {key: dataset[key].values for key in parameters.shapes}
+    kl = np.stack([dataset[f"kl_{name}"].values for name in POSITIONS], axis=-1)
+    checkpoints = {
+        str(name): Checkpoint(
+            int(dataset["checkpoint_step"].values[index]),
+            parameters.pack({key: array[index] for key, array in arrays.items()}),
+            kl[index],
+        )
+        for index, name in enumerate(dataset["checkpoint"].values)
+    }
+    curve = [dataset["step"].values, *(dataset[f"curve_{name}"].values for name in CURVE[1:])]
+    return Run(
+        recipe=recipe,
+        held_out=tuple(json.loads(dataset.attrs["held_out"])),
+        seed=int(dataset.attrs["seed"]),
+        checkpoints=checkpoints,
+        curve=np.stack(curve, axis=-1),
+        machines=json.loads(dataset.attrs["machines"]),
+        fingerprint=json.loads(dataset.attrs["fingerprint"]),
+    )
+
+
+def _checksum(dataset: xr.Dataset) -> str:
+    """Of all the numbers: classic NetCDF would not notice a changed byte."""
+    digest = hashlib.sha256()
+    for name in sorted(map(str, dataset.data_vars)):
+        values = _widened(dataset[name].values)
+        digest.update(np.nan_to_num(values).tobytes())  # NaN has many bit patterns
+    return digest.hexdigest()
+
+
+def _widened(values: Array) -> Array:
+    """As float64. Weight decay leaves denormal weights, which a plain cast reads as 0 wherever
+    someone has turned on torch.set_flush_denormal."""
+    wide = values.astype("<f8")
+    if values.dtype == np.float32:
+        size = values.view(np.int32) & 0x7FFFFFFF
+        wide = np.where(size < 2**23, np.copysign(size * 2.0**-149, wide), wide)
+    return wide

@@ -1,0 +1,1 @@
+"""Which files a study has, which are out of date, and the jobs and command that make them."""

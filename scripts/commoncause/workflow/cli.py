@@ -1,0 +1,88 @@
+"""The `commoncause` command: Snakemake, pointed at the workflow that came with the package."""
+
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from commoncause.config.reading import check_arguments
+from commoncause.core import installation
+from commoncause.core.errors import UserError
+
+HELP = """\
+usage: commoncause run [snakemake arguments]
+       commoncause --help | --version
+
+Runs the workflow on all cores, and writes results/ in the current folder.
+Every argument goes to Snakemake: see snakemake --help.
+
+  commoncause run                          the quick study, from nothing to its report
+  commoncause run fig05                    one figure, and only what it needs
+  commoncause run --dry-run                what would be done
+  commoncause run --config seeds=[1,2]     change a key of {config}
+  commoncause run --configfile STUDY       a file, or one of: {studies}
+  commoncause run --profile PROFILE        a folder, or one of: {profiles}
+"""
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    asked = {command, *arguments[:1]}
+    if asked & {"-h", "--help"}:
+        names = {
+            "studies": ", ".join(installation.studies()),
+            "profiles": ", ".join(installation.profiles()),
+        }
+        print(HELP.format(config=installation.ROOT / "config.yaml", **names), end="")
+    elif "--version" in asked:
+        print(f"commoncause {metadata.version('commoncause')}")
+    elif command != "run":
+        sys.exit(f"commoncause: no command {command!r}; try commoncause run, or --help")
+    else:
+        try:
+            check_arguments(arguments)
+        except UserError as error:
+            sys.exit(f"Config error: {error}")
+        ours = ["--snakefile", installation.SNAKEFILE, "--cores", "all"]
+        os.execv(
+            sys.executable, [sys.executable, "-P", "-m", "snakemake", *ours, *located(arguments)]
+        )
+
+
+def located(arguments: list[str]) -> list[str]:
+    """The arguments, with the names of shipped studies and profiles turned into paths."""
+    result, option = [], ""
+    for argument in arguments:
+        head, value = "", argument
+        if argument.startswith("-"):
+            option, equals, value = argument.partition("=")
+            head = option + equals
+        if value and option in ("--configfile", "--configfiles"):
+            value = _study(value)
+        elif value and option == "--profile":
+            value, option = _profile(value), ""  # it takes one value; a target may follow
+        result.append(head + value)
+        if head.endswith("="):
+            option = ""
+    return result
+
+
+def _study(name: str) -> str:
+    """The user's own file comes first. `studies/paper.yaml` works as it does in a checkout."""
+    if Path(name).exists() and not Path(name).is_dir():
+        return name
+    studies = installation.studies()
+    if (short := name.removeprefix("studies/").removesuffix(".yaml")) not in studies:
+        sys.exit(
+            f"commoncause: no study {name!r}; give a file, or one of {', '.join(studies)} "
+            "(targets go before --configfile)"
+        )
+    return str(studies[short])
+
+
+def _profile(name: str) -> str:
+    """A profile that Snakemake finds by itself comes first, such as a site's own `slurm`."""
+    from snakemake.cli import get_profile_dir
+
+    shipped = installation.profiles().get(name.removeprefix("profiles/").rstrip("/"))
+    return name if shipped is None or get_profile_dir(name) else str(shipped)

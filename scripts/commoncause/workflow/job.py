@@ -1,0 +1,83 @@
+"""What every entry shares: its log, its step of the plan, and errors without a traceback."""
+
+import gc
+import logging
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from commoncause.config.reading import resolve
+from commoncause.config.schema import Config
+from commoncause.core.errors import UserError
+from commoncause.questions.loading import users_line
+from commoncause.workflow import digests
+from commoncause.workflow.plan import Plan
+from commoncause.workflow.steps import Step
+
+log = logging.getLogger("commoncause")
+
+
+@contextmanager
+def job() -> Iterator[tuple[Any, Config]]:
+    """Yield Snakemake's job and the study's config. Messages go to the terminal and the log."""
+    snakemake = sys.modules["__main__"].snakemake  # Snakemake puts it there, ahead of the entry
+    path = Path(snakemake.log[0])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handlers: list[logging.Handler] = [
+        logging.StreamHandler(),
+        logging.FileHandler(path, encoding="utf-8"),
+    ]
+    logging.basicConfig(format="%(message)s", handlers=handlers, force=True)
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+    try:
+        yield snakemake, resolve(snakemake.config)
+    except (UserError, OSError) as error:
+        log.error("error: %s", error)
+        sys.exit(1)
+    except Exception:
+        log.exception("error in rule %s", snakemake.rule)
+        sys.exit(1)
+    gc.freeze()  # or Python spends a good share of a short job collecting libraries at exit
+
+
+@contextmanager
+def planned_job() -> Iterator[tuple[Plan, Step]]:
+    """A job whose files are derived. If it succeeds, they get their digests."""
+    with job() as (snakemake, config):
+        plan = Plan(config)
+        if not (step := plan.step(str(snakemake.output[0]))):
+            raise UserError(f"{snakemake.output[0]} has left the plan since the run began")
+        cause = digests.Digests().cause(step)
+        try:
+            yield plan, step
+        except (Exception, SystemExit) as error:
+            if line := users_line(error, [x for x in step.entries if not x.question]):
+                with open(snakemake.log[0], "a", encoding="utf-8") as file:
+                    traceback.print_exc(file=file)
+                raise UserError(line) from None
+            raise
+        digests.record(step, cause)
+
+
+def save(step: Step, dataset: Any) -> None:
+    """As the step's NetCDF file."""
+    from commoncause.core import storage
+
+    storage.write(dataset, step.path, step.config.model_dump(mode="json"))
+
+
+def tune_torch() -> None:
+    """Import torch, for a job that runs models and does not train them."""
+    gc.disable()  # collecting torch's objects, at import and exit, is a quarter of a short job
+    import torch
+
+    gc.freeze()
+    gc.enable()
+    torch.set_num_threads(sys.modules["__main__"].snakemake.threads)
+    torch.set_flush_denormal(True)  # sparse attention underflows, and denormals are slow
+    # Once glibc has freed a block this large, it reuses memory in place of mapping each activation.
+    torch.empty(30 * 2**20, dtype=torch.uint8)

@@ -1,0 +1,168 @@
+"""Every file that a study can have, and the step that makes it. It reads none of them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from commoncause.config import sweep
+from commoncause.config.recipe import run_names
+from commoncause.config.schema import CHECKPOINTS, Config
+from commoncause.core.errors import UserError
+from commoncause.core.installation import ROOT
+from commoncause.questions import registry
+from commoncause.questions.registry import Entry
+from commoncause.report.explorer.selection import explored_seeds
+from commoncause.workflow import scopes, steps
+from commoncause.workflow.paths import MODEL, OUTPUT
+from commoncause.workflow.resources import SEEDS_IN_A_JOB
+from commoncause.workflow.scopes import Scope
+from commoncause.workflow.steps import Step
+
+NOTHING = "(?!)"  # the pattern that no text meets
+
+
+class Plan:
+    def __init__(self, config: Config) -> None:
+        self.config, self.recipes = config, sweep.recipes(config)
+        self.registry = registry.with_plugins(config.plugins)
+        self.asked = registry.asked(self.registry, config)
+        self.cells = scopes.cells(config)
+        self.scopes = {x.folder: x for x in (*self.cells, Scope(config.study, config))}
+        self.probes = {self._data(recipe): each for recipe, each in self.recipes.items()}
+        # The tables with no figure, by their file's stem: each one's entry and checkpoint.
+        self.tables = {
+            name: (name, config.checkpoint)
+            for name, entry in self.registry.items()
+            if entry.shown and not entry.drawn and name != "scorecard"
+        } | {f"scorecard_{each}": ("scorecard", each) for each in CHECKPOINTS}
+        self.pretrained = config.pretrained
+        if self.pretrained and not Path(self.pretrained).is_dir():  # then it ships with us
+            self.pretrained = str(ROOT / self.pretrained)
+
+    def step(self, path: str) -> Step | None:
+        """The step whose first output this is. None if no rule's pattern fits."""
+        for rule, pattern in self._patterns.items():
+            if match := pattern.fullmatch(path):
+                step = getattr(steps, rule)(self, **match.groupdict())
+                return replace(step, rule=rule, path=path, wildcards=match.groupdict())
+        return None
+
+    @cached_property
+    def constraints(self) -> dict[str, str]:
+        """The values that each wildcard can take, as a regular expression."""
+        entries = self.registry.values()
+        values: dict[str, Iterable[str]] = {
+            "study": [self.config.study],
+            "folder": self.scopes,
+            "data": self.probes,
+            "recipe": self.recipes,
+            "checkpoint": CHECKPOINTS,
+            "seeds": self.batches(self.config.seeds),
+            "explored": {x for recipe in self.recipes for x in self.explored(recipe)},
+            "plugin": (x.name for x in entries if not x.question),
+            "analysis": (x.name for x in entries if x.measures),
+            "numbers": (x.numbers for x in entries if x.shown),
+            "name": (x.name for x in entries if x.drawn),
+            "table": self.tables,
+            "shipped": (path.name for path in ROOT.glob("findings/*")),
+        }
+        return {name: "|".join(map(re.escape, sorted(x))) or NOTHING for name, x in values.items()}
+
+    @cached_property
+    def _patterns(self) -> dict[str, re.Pattern[str]]:
+        groups = {name: f"(?P<{name}>{x})" for name, x in self.constraints.items()}
+        escaped = {rule: path.replace(".", r"\.") for rule, path in OUTPUT.items()}
+        return {rule: re.compile(path.format(**groups)) for rule, path in escaped.items()}
+
+    # Paths
+
+    def path(self, rule: str, **wildcards: str) -> str:
+        return OUTPUT[rule].format(study=self.config.study, **wildcards)
+
+    def models(self, recipe: str, config: Config) -> list[str]:
+        """Of the config's seeds and held-out sets."""
+        if self.pretrained:
+            return [f"{self.pretrained}/{run}.nc" for run in run_names(config)]
+        return [MODEL.format(recipe=recipe, run=run) for run in run_names(config)]
+
+    def probe(self, recipe: str) -> str:
+        return self.path("probe_data", data=self._data(recipe))
+
+    def _data(self, recipe: str) -> str:
+        return f"{self.config.study}/data" + f"/{recipe}" * bool(self.config.sweep)
+
+    def pooled(self, cell: Scope, name: str, checkpoint: str) -> str:
+        """The file of something that an entry needs."""
+        if name == "probe":
+            return self.probe(cell.recipe)
+        rule = "pool_training" if name == "training" else "pool"
+        return self.path(rule, folder=cell.folder, analysis=name, checkpoint=checkpoint)
+
+    def numbers(self, folder: str, entry: Entry, checkpoint: str | None = None) -> str:
+        checkpoint = checkpoint or self.config.checkpoint
+        return self.path(
+            "figure_numbers", folder=folder, numbers=entry.numbers, checkpoint=checkpoint
+        )
+
+    def images(self, png: str) -> list[str]:
+        """The PNG, which the report needs, and then the other formats."""
+        formats = dict.fromkeys(("png", *self.config.figures.formats))
+        return [png.removesuffix("png") + suffix for suffix in formats]
+
+    def batches(self, seeds: Sequence[int]) -> list[str]:
+        """Importing torch costs as much as analysing a seed, so a larger study batches them."""
+        third = -(-len(self.config.seeds) // 3)
+        size = SEEDS_IN_A_JOB if len(self.cells) > 1 else min(SEEDS_IN_A_JOB, third)
+        return ["+".join(map(str, seeds[start:][:size])) for start in range(0, len(seeds), size)]
+
+    def explored(self, recipe: str) -> list[str]:
+        return self.batches(explored_seeds(self.recipes[recipe]))
+
+    # What is shown where
+
+    def members(self, folder: str) -> list[Scope]:
+        return self.cells if folder == self.config.study else [self.scopes[folder]]
+
+    def cell(self, folder: str, what: str) -> Scope:
+        """For whatever pools one cell's models."""
+        if self.scopes[folder].config.sweep:
+            raise UserError(
+                f"{what} is of one cell, and this study is a sweep; ask for it in a cell's folder, "
+                f"such as results/{self.cells[0].folder}/"
+            )
+        return self.scopes[folder]
+
+    def folders(self, entry: Entry) -> list[str]:
+        """Where it is shown. An analysis that draws each cell gets a plain comparison too."""
+        each = [] if entry.compares_cells else [cell.folder for cell in self.cells]
+        whole = [self.config.study] if entry.compares_cells or entry.measures else []
+        return list(dict.fromkeys(each + whole))
+
+    def shown(self, folder: str, name: str) -> Entry:
+        """The entry as this folder shows it, which it must be able to."""
+        entry = self._adapted(folder, self.registry[name])
+        if not entry.compares_cells:
+            self.cell(folder, name)
+        if reason := self.left_out(folder, entry):
+            raise UserError(f"{name} is left out: {reason}")
+        return entry
+
+    def _adapted(self, folder: str, entry: Entry) -> Entry:
+        several = self.scopes[folder].config.sweep and not entry.compares_cells
+        return entry.plain() if several and entry.measures else entry
+
+    def left_out(self, folder: str, entry: Entry) -> str | None:
+        """Why it, or an analysis that it needs, is not defined here."""
+        parts = [entry, *(self.registry[x] for x in entry.needs if x in self.registry)]
+        reasons = (part.left_out(cell.config) for cell in self.members(folder) for part in parts)
+        return next(filter(None, reasons), None)
+
+    def on_page(self, folder: str) -> list[Entry]:
+        return [self._adapted(folder, x) for x in self.asked if folder in self.folders(x)]
+
+    def cell_pages(self, folder: str) -> list[tuple[str, str]]:
+        """The label and address of each other page that this folder's page leads to."""
+        below = [x for x in self.members(folder) if x.folder != folder and self.on_page(x.folder)]
+        return [(x.label, f"{x.folder.removeprefix(f'{folder}/')}/report.html") for x in below]

@@ -1,0 +1,178 @@
+"""What the Snakefile's rules call: the plan, in Snakemake's terms."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from snakemake.logging import logger
+
+from commoncause.config import reading, sweep
+from commoncause.config.recipe import parse_run_name
+from commoncause.core.errors import UserError
+from commoncause.core.installation import PACKAGE, ROOT
+from commoncause.questions.loading import check_apart
+from commoncause.workflow import locks, paths, resources, targets
+from commoncause.workflow.digests import Digests
+from commoncause.workflow.plan import NOTHING, Plan
+from commoncause.workflow.steps import Step
+
+ENV = str(ROOT / "envs" / "commoncause.yaml")
+
+
+class Rules:
+    """Checks the config and the finished models, before any job."""
+
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self.workflow, self.digests = workflow, Digests()
+        _prepare_jobs()
+        with _refusing("Config error"):
+            self.plan = Plan(_checked_config(workflow, config))
+            self.plugins = [x for x in self.plan.registry.values() if not x.question]
+            if workflow.is_main_process:
+                check_apart(self.plugins)
+        self.config = self.plan.config
+        self.logs = f"results/{self.config.study}/logs"
+        # Each model's recipe, seed by seed, so that any finished part of a study is balanced.
+        recipes = self.plan.recipes.items()
+        runs = [(Path(x), name) for name, each in recipes for x in self.plan.models(name, each)]
+        self.runs = dict(sorted(runs, key=lambda run: parse_run_name(run[0].stem)[1]))
+        self.missing = [x for x in self.runs if not self.plan.pretrained and not x.exists()]
+        if workflow.is_main_process:
+            if notice := locks.register(Path(".snakemake")):
+                logger.warning(notice)
+            with _refusing("Model error"):
+                self._check_models()
+
+    def inputs(self, rule: str) -> Callable[[Any], list[str]]:
+        """A rule's input function. It also forces the job if its files are not current."""
+
+        def inputs(wildcards: Any) -> list[str]:
+            step = self.step(rule, wildcards)
+            with _refusing("Config error"):
+                if self.workflow.is_main_process and not self.digests.current(step):
+                    self.force(step.path)
+            return [path for paths in step.inputs.values() for path in paths]
+
+        return inputs
+
+    def step(self, rule: str, wildcards: Any) -> Step:
+        with _refusing("Config error"):
+            step = self.plan.step(paths.OUTPUT[rule].format(**dict(wildcards.items())))
+        assert step, "Snakemake matched the same pattern"
+        return step
+
+    def force(self, path: str) -> None:
+        """As --forcerun does, which would also make a target of the file."""
+        self.workflow.dag.forcefiles.add(path)
+
+    def resources(self, rule: str) -> dict[str, Callable[..., int]]:
+        """Of the job's recipe, if it has one, or else of all that its folder holds."""
+
+        def request(wildcards: Any) -> resources.Request:
+            if recipe := wildcards.get("recipe"):
+                return resources.request(rule, [self.plan.recipes[recipe]])
+            cells = self.plan.members(wildcards.get("folder") or self.config.study)
+            return resources.request(rule, [cell.config for cell in cells])
+
+        return {
+            "mem_mb": lambda wildcards, attempt: resources.grown(request(wildcards)[0], attempt),
+            "runtime": lambda wildcards, attempt: resources.grown(request(wildcards)[1], attempt),
+        }
+
+    def target(self, name: str) -> Callable[[Any], list[str]]:
+        def files(_: Any) -> list[str]:
+            if entry := self.plan.registry.get(name):
+                self._say_left_out([entry])
+            return targets.files(self.plan, name)
+
+        return files
+
+    def everything(self, _: Any) -> list[str]:
+        self._say_left_out(self.plan.asked)
+        return targets.everything(self.plan)
+
+    def tidying(self, _: Any) -> list[str]:
+        """The job that removes leftovers, if there are any."""
+        if not targets.leftovers(self.plan):
+            return []
+        self.force(removed := paths.REMOVED.format(study=self.config.study))
+        return [removed]
+
+    # Training
+
+    @property
+    def trainable(self) -> str:
+        """The constraint on `recipe` that matches only the models that are missing. That depends
+        on two wildcards, so the first looks ahead at the second."""
+        runs: dict[str, list[str]] = {}
+        for path in self.missing:
+            runs.setdefault(self.runs[path], []).append(re.escape(path.name))
+        return "|".join(f"{x}(?=/(?:{'|'.join(names)}))" for x, names in runs.items()) or NOTHING
+
+    @property
+    def trials(self) -> list[str]:
+        return [self.plan.path("trial", plugin=entry.name) for entry in self.plugins]
+
+    def priority(self, wildcards: Any) -> int:
+        """Earlier seeds first."""
+        return len(self.config.seeds) - self.config.seeds.index(parse_run_name(wildcards.run)[1])
+
+    def forget_finished_runs(self) -> None:
+        for path, recipe in self.runs.items():
+            resume = Path(paths.RESUME.format(recipe=recipe, run=path.stem))
+            for each in resume.parent.glob(f"*{resume.name}*") if path.exists() else ():
+                each.unlink(missing_ok=True)
+
+    def _check_models(self) -> None:
+        from commoncause.training import audit, published
+
+        finished = [path for path in self.runs if self.plan.pretrained or path.exists()]
+        if self.plan.pretrained:
+            published.verify(finished)
+        audited = self.plan.step(self.plan.path("freshness"))
+        if not (audited and self.digests.current(audited)):  # else these very files have passed
+            for path in finished:
+                audit.checked_header(self.plan.recipes[self.runs[path]], path)
+
+    def _say_left_out(self, entries: list[Any]) -> None:
+        for entry in entries:
+            reasons = (self.plan.left_out(folder, entry) for folder in self.plan.folders(entry))
+            for reason in dict.fromkeys(filter(None, reasons)):
+                logger.warning(f"{entry.name} is left out: {reason}.")
+
+
+def _prepare_jobs() -> None:
+    # In every job, this library comes before any installed one.
+    search = filter(None, [str(PACKAGE.parent), os.getenv("PYTHONPATH")])
+    os.environ["PYTHONPATH"] = os.pathsep.join(search)
+    # Snakemake puts this path in shell commands as it is, so a space in it would fail every job.
+    if re.search(r"[^\w/.+-]", sys.executable) and Path(sys.executable).exists():
+        sys.executable = shlex.quote(sys.executable)
+
+
+def _checked_config(workflow: Any, raw: dict[str, Any]) -> Any:
+    if workflow.is_main_process:
+        reading.check_arguments(sys.argv[1:])
+    for path in workflow.configfiles:
+        reading.read_file(path)  # Snakemake has read it, but lets a repeated key pass
+    config = reading.resolve(raw)
+    if workflow.is_main_process:
+        for key in sweep.overridden(config, workflow.config_settings.config):
+            raise UserError(f"{key} is swept; for one value, write 'sweep={{{key}: [value]}}'")
+        for key in sweep.overridden(config, workflow.config_settings.overwrite_config):
+            logger.warning(f"Warning: {key} is swept, so its single value is not used.")
+    return config
+
+
+@contextmanager
+def _refusing(kind: str) -> Iterator[None]:
+    """Snakemake would wrap the message in a traceback."""
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"{kind}: {error}")

@@ -1,0 +1,41 @@
+"""A study is a sweep of one or more cells. Each cell has a folder, and so has the whole.
+
+With no swept key there is one cell, and it is the whole.
+"""
+
+import hashlib
+import re
+from itertools import product
+from typing import NamedTuple
+
+from commoncause.config import sweep
+from commoncause.config.recipe import recipe_hash
+from commoncause.config.schema import Config
+
+
+class Scope(NamedTuple):
+    folder: str  # under results/
+    config: Config  # that of the whole has the sweep, and a cell's has none
+    label: str = ""
+
+    @property
+    def recipe(self) -> str:
+        return recipe_hash(self.config)
+
+
+def cells(config: Config) -> list[Scope]:
+    scopes = []
+    for labels, cell in zip(product(*config.sweep.values()), sweep.cells(config), strict=True):
+        chosen = dict(zip(config.sweep, labels, strict=True))
+        label = ", ".join(f"{key}: {value}" for key, value in chosen.items())
+        scopes.append(Scope(config.study + _subfolder(chosen), cell, label))
+    return scopes
+
+
+def _subfolder(chosen: dict[str, str]) -> str:
+    """Such as /cells/steps-1000_weight_decay-0.1. It stays the same as the sweep gains values."""
+    name = "_".join(f"{key.rpartition('.')[2]}-{value}" for key, value in chosen.items())
+    plain = re.sub(r"[^a-z0-9._-]+", "-", name.lower())[:80].rstrip("-.")
+    if plain != name:  # something was lost, which might have told two cells apart
+        plain += "-" + hashlib.sha256(name.encode()).hexdigest()[:6]
+    return f"/cells/{plain}" if chosen else ""

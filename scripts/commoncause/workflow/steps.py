@@ -1,0 +1,163 @@
+"""What each rule's job reads, and which settings and code decide what it writes.
+
+Each function is named for its rule and takes that rule's wildcards. It raises a UserError where
+they name a file that this study cannot have.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from commoncause.config.recipe import run_names
+from commoncause.config.schema import Config
+from commoncause.core.errors import UserError
+from commoncause.core.installation import ROOT
+from commoncause.questions.registry import Entry
+from commoncause.workflow.paths import OUTPUT, TABLE
+
+if TYPE_CHECKING:
+    from commoncause.workflow.plan import Plan
+
+# No number depends on these. A summary is handed their defaults, so that none can.
+ASIDE = ("questions", "plugins", "figures", "pretrained", "engine", "device", "threads")
+
+
+@dataclass(frozen=True)
+class Step:
+    script: str  # in scripts/
+    config: Config  # stored in what it writes
+    settings: Any  # the part of the config that it reads, as JSON
+    inputs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    entries: tuple[Entry, ...] = ()  # the registered files that it runs
+    assets: tuple[str, ...] = ()  # patterns of the package's other files that it reads
+    beside: tuple[str, ...] = ()  # its outputs after the first
+    # The plan fills in the rest.
+    rule: str = ""
+    path: str = ""
+    wildcards: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (self.path, *self.beside)
+
+
+def validation_data(plan: "Plan", recipe: str) -> Step:
+    return Step("sample.py", plan.recipes[recipe], recipe)
+
+
+def probe_data(plan: "Plan", data: str) -> Step:
+    config = plan.probes[data]
+    return Step("sample.py", config, _settings(config, "process", "probe"))
+
+
+def trial(plan: "Plan", study: str, plugin: str) -> Step:
+    return Step("trial.py", plan.config, _settings(plan.config), entries=(plan.registry[plugin],))
+
+
+def freshness(plan: "Plan", study: str) -> Step:
+    settings = _settings(plan.config, "validation", "pretrained", "checkpoint")
+    models = {recipe: plan.models(recipe, config) for recipe, config in plan.recipes.items()}
+    return Step("freshness.py", plan.config, settings, models, assets=("training/**/*.[ch]",))
+
+
+def analyze(
+    plan: "Plan", study: str, recipe: str, checkpoint: str, analysis: str, seeds: str
+) -> Step:
+    entry, config = plan.registry[analysis], _at(plan.recipes[recipe], checkpoint)
+    if reason := entry.left_out(config):
+        raise UserError(f"{analysis} is left out: {reason}")
+    return Step("analyze.py", config, checkpoint, _batch(plan, recipe, seeds), (entry,))
+
+
+def explore(plan: "Plan", study: str, recipe: str, explored: str) -> Step:
+    return Step("explore.py", plan.recipes[recipe], None, _batch(plan, recipe, explored))
+
+
+def pool(plan: "Plan", folder: str, analysis: str, checkpoint: str) -> Step:
+    cell = plan.cell(folder, f"the analysis {analysis}")
+    if reason := plan.registry[analysis].left_out(cell.config):
+        raise UserError(f"{analysis} is left out: {reason}")
+    names = {"recipe": cell.recipe, "analysis": analysis, "checkpoint": checkpoint}
+    parts = [plan.path("analyze", **names, seeds=x) for x in plan.batches(cell.config.seeds)]
+    settings = [run_names(cell.config), _settings(cell.config, "process")]
+    return Step("pool.py", _at(cell.config, checkpoint), settings, {"parts": parts})
+
+
+def pool_training(plan: "Plan", folder: str) -> Step:
+    cell = plan.cell(folder, "training.nc")
+    return Step("pool.py", cell.config, None, {"models": plan.models(cell.recipe, cell.config)})
+
+
+def figure_numbers(plan: "Plan", folder: str, numbers: str, checkpoint: str) -> Step:
+    entry = plan.shown(folder, next(x for x in plan.registry.values() if x.numbers == numbers).name)
+    inputs = {
+        need: [plan.pooled(cell, need, checkpoint) for cell in plan.members(folder)]
+        for need in entry.needs
+    }
+    config = _at(plan.scopes[folder].config, checkpoint)
+    return Step("summarise.py", config, _settings(for_summary(config)), inputs, (entry,))
+
+
+def figure(plan: "Plan", folder: str, name: str) -> Step:
+    entry, config = plan.shown(folder, name), plan.scopes[folder].config
+    _, *others = plan.images(OUTPUT["figure"].format(folder=folder, name=name))
+    inputs = {"numbers": [plan.numbers(folder, entry)]}
+    beside = (*others, TABLE.format(folder=folder, name=name))
+    return Step("draw.py", config, _settings(config, "figures"), inputs, (entry,), beside=beside)
+
+
+def table(plan: "Plan", folder: str, table: str) -> Step:
+    name, checkpoint = plan.tables[table]
+    entry = plan.shown(folder, name)
+    inputs = {"numbers": [plan.numbers(folder, entry, checkpoint)]}
+    return Step("table.py", plan.scopes[folder].config, None, inputs, (entry,))
+
+
+def scorecard_copy(plan: "Plan", folder: str) -> Step:
+    return table(plan, folder, f"scorecard_{plan.config.checkpoint}")
+
+
+def page(plan: "Plan", folder: str) -> Step:
+    config, entries, inputs = plan.scopes[folder].config, plan.on_page(folder), {}
+    if not entries:
+        raise UserError(f"{folder} has no page of its own: all that is asked compares the cells")
+    for entry in (each for each in entries if not plan.left_out(folder, each)):
+        image = [plan.path("figure", folder=folder, name=entry.name)] * entry.drawn
+        inputs[entry.name] = [plan.numbers(folder, entry), *image]
+    # These three names are reserved, so no entry has them.
+    if any(entry.question == "paper" for entry in entries):
+        recipe = plan.scopes[folder].recipe
+        batches = plan.explored(recipe)
+        inputs["explorer"] = [plan.path("explore", recipe=recipe, explored=x) for x in batches]
+    models = (x for cell in plan.members(folder) for x in plan.models(cell.recipe, cell.config))
+    inputs["train"] = list(dict.fromkeys(models))
+    inputs["freshness"] = [plan.path("freshness")]
+    templates = tuple(f"report/**/*.{suffix}" for suffix in ("html", "css", "js"))
+    settings = [_settings(config), plan.cell_pages(folder)]
+    return Step("report.py", config, settings, inputs, tuple(entries), templates)
+
+
+def redraw(plan: "Plan", shipped: str, name: str) -> Step:
+    _, *others = plan.images(OUTPUT["redraw"].format(shipped=shipped, name=name))
+    inputs = {"numbers": [str(ROOT / "findings" / shipped / f"{name}.nc")]}
+    settings, entries = _settings(plan.config, "figures"), (plan.registry[name],)
+    return Step("draw.py", plan.config, settings, inputs, entries, beside=tuple(others))
+
+
+def for_summary(config: Config) -> Config:
+    return config.model_copy(update={key: Config.model_fields[key].default for key in ASIDE})
+
+
+def _batch(plan: "Plan", recipe: str, seeds: str) -> dict[str, list[str]]:
+    config = plan.recipes[recipe].model_copy(update={"seeds": tuple(map(int, seeds.split("+")))})
+    return {"models": plan.models(recipe, config), "probe": [plan.probe(recipe)]}
+
+
+def _at(config: Config, checkpoint: str) -> Config:
+    return config.model_copy(update={"checkpoint": checkpoint})
+
+
+def _settings(config: Config, *keys: str) -> dict[str, Any]:
+    """Those keys, or all, with `held_out` spelt one way."""
+    config = config.model_copy(update={"held_out": tuple(config.held_out_sets)})
+    return config.model_dump(mode="json", include=set(keys) or None)

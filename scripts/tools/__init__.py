@@ -1,0 +1,1 @@
+"""What only maintainers run: publishing models, and renewing the manual's results."""

@@ -1,0 +1,41 @@
+"""findings/: the numbers of the shipped studies, so that their figures redraw with no training."""
+
+from pathlib import Path
+
+import xarray as xr
+
+from commoncause.config.schema import CHECKPOINTS, Config, Recipe
+from commoncause.core import storage
+from commoncause.core.errors import UserError
+from commoncause.core.files import atomic
+from commoncause.questions.registry import asked, built_in
+
+SETTINGS = (*Recipe.model_fields, "seeds", "held_out", "probe", "bootstrap", "sweep")
+
+
+def kept(config: Config) -> dict[str, str]:
+    """The name of each file that is shipped, and its name in the study's analysis/."""
+    figures = [entry.name for entry in asked(built_in(), config) if entry.drawn]
+    files = {}
+    if "paper" in config.questions:  # the overview stands for the paper's figures
+        figures = ["fig01", *(name for name in figures if built_in()[name].question != "paper")]
+        files = {f"scorecard_{x}.nc": f"scorecard_{x}.nc" for x in CHECKPOINTS}
+    return files | {f"{name}.nc": f"{name}_{config.checkpoint}.nc" for name in figures}
+
+
+def check(config: Config, path: Path, numbers: xr.Dataset) -> None:
+    """Refuse numbers that another config made, such as a trial with fewer seeds."""
+    ours, theirs = config.model_dump(mode="json"), storage.stored_config(numbers)
+    for key in SETTINGS:
+        if ours[key] != theirs.get(key):
+            raise UserError(f"{path}: made with another `{key}` than the study's; run it again")
+
+
+def ship(config: Config, analysis: Path, folder: Path) -> None:
+    """Copy a finished study's numbers into `folder`: all of them, or none."""
+    sources = {name: analysis / source for name, source in kept(config).items()}
+    for path in sources.values():
+        check(config, path, storage.read(path))
+    for name, path in sources.items():
+        with atomic(folder / name) as scratch:
+            scratch.write_bytes(path.read_bytes())

@@ -1,0 +1,17 @@
+"""Try a plug-in on an untrained model of each shape, before anything is trained for it."""
+
+from pathlib import Path
+
+from commoncause.workflow.job import planned_job, tune_torch
+
+with planned_job() as (plan, step):
+    tune_torch()
+    from commoncause.analysis.runner import analyse_untrained
+    from commoncause.questions.loading import load
+
+    (entry,) = step.entries
+    module = load(entry)
+    for config in {(x.process, x.model): x for x in plan.recipes.values()}.values():
+        if entry.measures and not entry.left_out(config):
+            analyse_untrained(module, config)
+    Path(step.path).touch()
