@@ -1,16 +1,85 @@
-"""What each stored variable is, and its units: NetCDF's `long_name` and `units`."""
+"""What each stored variable is, and its units: NetCDF's `long_name` and `units`.
 
-from collections.abc import Mapping
+Whatever makes a variable describes it. Units are "1" for pure numbers, indices and text.
+"""
+
+import re
+from collections.abc import Hashable, Mapping
 
 import xarray as xr
 
-Glossary = Mapping[str, tuple[str, str]]  # name: (long name, units); a pure number's are "1"
+Glossary = Mapping[str, tuple[str, str]]  # name: (long name, units)
+
+KEYS = ("long_name", "units")
+UNKNOWN = "unknown"
+# What files of every kind have. A plug-in may use these names otherwise: see _is_shared.
+SHARED: Glossary = {
+    "model": ("model, named by its held-out contexts and its seed", "1"),
+    "seed": ("seed of the model's initial weights and batches", "1"),
+    "context": ("context, counted from 0", "1"),
+    "p": ("probability that a child equals the parent, as a mean over the children", "1"),
+    "label": ("the context's p, and its prior unless that is 0.5", "1"),
+    "held_out": ("whether the context is held out of the model's training", "1"),
+    "stage": ("trained weights, or the same model's initial ones", "1"),
+    "role": ("whether the contexts are supervised or held out", "1"),
+    "bound": ("the estimate, and the ends of its 95% bootstrap interval", "1"),
+    "family": ("the models' sparse attention layer, counted from 1", "1"),
+    "checkpoint": ("which of a run's kept weights", "1"),
+    "tokens": ("token, as an index into the vocabulary", "1"),
+}
+LABELS = {
+    "model": r"c(none|[\d+]+)_seed\d+",
+    "context": r"\d+",
+    "stage": "trained|untrained",
+    "role": "supervised|held-out",
+    "checkpoint": r"selected|blind|last|step\d+",
+}
 
 
 def described(dataset: xr.Dataset, glossary: Glossary) -> xr.Dataset:
     """The glossary overrules what a variable has inherited from those it was computed from."""
     dataset = dataset.copy()
     for name in glossary.keys() & dataset.variables.keys():
-        long_name, units = glossary[name]
-        dataset.variables[name].attrs |= {"long_name": long_name, "units": units}
+        dataset.variables[name].attrs |= dict(zip(KEYS, glossary[name], strict=True))
     return dataset
+
+
+def completed(dataset: xr.Dataset) -> xr.Dataset:
+    """With both attributes on every variable. Those that a variable has already stay."""
+    dataset = dataset.copy()
+    for name, variable in dataset.variables.items():
+        shared = variable.attrs.keys().isdisjoint(KEYS) and _is_shared(dataset, name)
+        default = SHARED[str(name)] if shared else (str(name), UNKNOWN)
+        variable.attrs = dict(zip(KEYS, default, strict=True)) | variable.attrs
+    return dataset
+
+
+def bare(dataset: xr.Dataset) -> xr.Dataset:
+    """To compute from: xarray's arithmetic would hand a variable's units on to its square.
+
+    Coordinates stay described, except those that `completed` describes again.
+    """
+    dataset = dataset.copy()
+    for name, variable in dataset.variables.items():
+        if name in dataset.data_vars or _is_shared(dataset, name):
+            variable.attrs = {key: x for key, x in variable.attrs.items() if key not in KEYS}
+    return dataset
+
+
+def _is_shared(dataset: xr.Dataset, name: Hashable) -> bool:
+    """By its form as well as its name: a user's `p` may be a p-value."""
+    variable, coords = dataset.variables[name], dataset.coords
+    if name == "tokens":
+        return variable.dims == ("sequence", "position") and len(dataset.variables) == 1
+    if name not in SHARED or name not in coords:
+        return False
+    if name in LABELS:
+        return all(re.fullmatch(LABELS[str(name)], str(x)) for x in variable.values.flat)
+    if name == "bound":
+        return variable.values.tolist() == ["value", "low", "high"]
+    if name == "family":  # bare integers, so known by what the paper's figures split along it
+        return any(x in dataset and name in dataset[x].dims for x in ("models", "partner_mean"))
+    if name in ("p", "label"):  # they come as a pair
+        return all(x in coords and "context" in coords[x].dims for x in ("p", "label"))
+    kind = {"seed": "i", "held_out": "bO"}[str(name)]  # a sweep fills its gaps with NaN
+    return variable.dtype.kind in kind and "model" in coords and name not in dataset.dims

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from commoncause.config.recipe import parse_run_name, spelt
+from commoncause.core.glossary import described
 
 
 def join(parts: Sequence[xr.Dataset], sweep: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
@@ -27,7 +28,12 @@ def join(parts: Sequence[xr.Dataset], sweep: Mapping[str, Mapping[str, Any]]) ->
     if "model" in joined.dims:
         seeds = [parse_run_name(name)[1] for name in joined["model"].values]
         joined = joined.assign_coords(seed=("model", seeds))
-    return joined.assign_attrs(swept=" ".join(sweep))
+    glossary = {key: (f"swept setting: {key}", _units(key)) for key in sweep}
+    return described(joined, glossary).assign_attrs(swept=" ".join(sweep))
+
+
+def _units(key: str) -> str:
+    return "steps" if key in ("training.steps", "validation.every") else "1"
 
 
 def keys(numbers: xr.Dataset) -> list[str]:

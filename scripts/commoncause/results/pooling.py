@@ -8,7 +8,16 @@ import xarray as xr
 
 from commoncause.config.recipe import run_name
 from commoncause.config.schema import CHECKPOINTS, ProcessConfig
+from commoncause.core.glossary import SHARED, described
+from commoncause.training.glossary import CURVES, STEPS
 from commoncause.training.record import CURVE, Run
+
+RECORD = {
+    **CURVES,
+    **STEPS,
+    "parameters": ("number of trainable parameters", "1"),
+    "machines": ("engine, processor and commit of each stretch of the run, as JSON", "1"),
+}
 
 
 def pool(parts: Iterable[xr.Dataset]) -> xr.Dataset:
@@ -25,7 +34,8 @@ def label_contexts(dataset: xr.Dataset, process: ProcessConfig) -> xr.Dataset:
         for p, context in zip(process.reliabilities, process.contexts, strict=True)
     ]
     p = np.mean(process.reliabilities, axis=1)
-    return dataset.assign_coords(p=("context", p), label=("context", labels))
+    labelled = dataset.assign_coords(p=("context", p), label=("context", labels))
+    return described(labelled, {name: SHARED[name] for name in ("p", "label")})
 
 
 def training_record(run: Run) -> xr.Dataset:
@@ -37,7 +47,7 @@ def training_record(run: Run) -> xr.Dataset:
         if name != "step"
     }
     steps = [run.checkpoints[name].step for name in CHECKPOINTS]
-    return xr.Dataset(
+    record = xr.Dataset(
         {
             **curves,
             "checkpoint_step": (("model", "checkpoint"), [steps]),
@@ -53,3 +63,4 @@ def training_record(run: Run) -> xr.Dataset:
             "checkpoint": list(CHECKPOINTS),
         },
     )
+    return described(record, RECORD)

@@ -14,7 +14,9 @@ from commoncause.config.schema import Recipe
 from commoncause.core import storage
 from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
+from commoncause.core.glossary import described
 from commoncause.model.parameters import Parameters
+from commoncause.training.glossary import of_run
 from commoncause.training.record import CURVE, POSITIONS, Checkpoint, Run
 
 
@@ -46,6 +48,7 @@ def write_run(run: Run, path: str | Path, config: Mapping[str, Any] | None = Non
         },
     )
     dataset.attrs["checksum"] = _checksum(dataset)
+    dataset = described(dataset, of_run(parameters.dims))
     storage.write(dataset, path, dict(config or {}) | run.recipe.model_dump(mode="json"))
 
 
@@ -81,7 +84,7 @@ def read_run(path: str | Path) -> Run:
 
 
 def _checksum(dataset: xr.Dataset) -> str:
-    """Of all the numbers: classic NetCDF would not notice a changed byte."""
+    """Of all the numbers. Format 1 has no other, and this one outlasts saving the file again."""
     digest = hashlib.sha256()
     for name in sorted(map(str, dataset.data_vars)):
         values = _widened(dataset[name].values)

@@ -7,6 +7,7 @@ from commoncause.training.record import Run
 shown = False
 
 analyse = measures.analyse
+glossary = measures.glossary
 
 
 def checkpoints(run: Run, chosen: str) -> list[str]:

@@ -22,6 +22,17 @@ from commoncause.process.posterior import bayes_target, entropy
 
 shown = False
 
+glossary = {
+    "log_odds": (
+        "the parent's signed log-odds beyond its prior, after all the children agree",
+        "lambda",
+    ),
+    "kl": ("KL from Bayes to the model after all the children", "nats"),
+    "sigma": ("mean scale of the final LayerNorm, over that after one child", "1"),
+    "clamp": ("what the final LayerNorm's scale is set to", "1"),
+    "case": ("the tokens seen: parent (X) and children (Y)", "1"),
+}
+
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     """After all the children, sigma is left, set to its one-child value, or borrowed.

@@ -19,6 +19,28 @@ DIRECTIONS = 16
 FAR = np.linspace(-4, 4, 17)
 HISTORIES = 50  # per context: each is continued in some thousands of ways
 
+glossary = {
+    "slope_one": (
+        "slope of the parent's log-odds after one child; direction 0 is the belief",
+        "lambda per unit belief",
+    ),
+    "slope_all": (
+        "slope of the parent's log-odds after all agree; direction 0 is the belief",
+        "lambda per unit belief",
+    ),
+    "G": ("the final LayerNorm's scale after one child, over that after all agree", "1"),
+    "coupling_error": (
+        "mean squared difference of the sibling's implied and predicted values",
+        "1",
+    ),
+    "recovery": ("share of the way from the base's logits to the donor's that a patch goes", "1"),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "read_out": ("the model's read-outs, or linear ones with no coupling", "1"),
+    "n": ("belief added at the node", "unit beliefs"),
+    "token": ("the token at which the attention is patched", "1"),
+    "patch": ("the attention layers that are patched", "1"),
+}
+
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     layer, process = sparse_layer(model, probe), model.process

@@ -15,6 +15,34 @@ from commoncause.process.baselines import PREDICTORS, baseline_kl
 from commoncause.process.nets import PARENT
 from commoncause.questions.paper.analyses import gain, node
 
+glossary = {
+    **{name: node.glossary[name] for name in ("cross_term", "weight", "partner_after", "term")},
+    **{name: gain.glossary[name] for name in ("F_w", "F_sigma", "sparse_layer")},
+    "belief": ("belief about the parent at the node, signed by the children", "unit beliefs"),
+    "log_odds": ("the parent's log-odds beyond its prior, signed by the children", "lambda"),
+    "G": ("the final LayerNorm's scale after one child, over that after these children", "1"),
+    "conflict_share": (
+        "the parent's log-odds after children that disagree, as a share of Bayes's",
+        "1",
+    ),
+    "prior_share": (
+        "the parent's mean log-odds after all the children, as a share of the prior's",
+        "1",
+    ),
+    "kl_supervised": ("KL from Bayes to the model at supervised positions", "nats"),
+    "kl_parent": ("KL from Bayes to the model where the parent follows all its children", "nats"),
+    "kl_parent_only": (
+        "KL from Bayes to the model there, given that the parent comes next",
+        "nats",
+    ),
+    "kl_baseline": (
+        "KL from Bayes to a simple predictor where the parent follows all its children",
+        "nats",
+    ),
+    "agreeing": ("number of agreeing children seen", "1"),
+    "predictor": ("simple predictor of the parent", "1"),
+}
+
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     layer = sparse_layer(model, probe)

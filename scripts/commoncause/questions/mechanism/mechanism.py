@@ -15,6 +15,22 @@ shown = False
 
 LENGTHS = np.arange(1, 9) / 2  # each bin's upper end, in training lengths
 
+glossary = {
+    **measures.glossary,
+    "probe_error": (
+        "share of the posterior's variance that a linear probe leaves unexplained",
+        "1",
+    ),
+    "probe_error_final": ("the same unexplained share, after the final LayerNorm", "1"),
+    "kl_supervised_by_length": ("KL from Bayes to the model at supervised positions", "nats"),
+    "kl_parent_by_length": (
+        "KL from Bayes to the model where the parent follows all its children",
+        "nats",
+    ),
+    "depth": ("depth in the residual stream; a half is after a block's attention", "blocks"),
+    "length": ("upper end of the bin of positions", "training lengths"),
+}
+
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     parts = (part(model, probe) for part in (measures.analyse, decode, by_length))

@@ -11,6 +11,25 @@ title = "Each model's headline measures"
 needs = ("headline", "training")
 compares_cells = True
 
+glossary = {
+    "step": ("training step of the checkpoint", "steps"),
+    "kl_supervised": ("KL from Bayes to the model at supervised positions", "nats"),
+    "kl_held_out": ("KL from Bayes to the model at held-out positions", "nats"),
+    "kl_held_out_parent_only": ("the held-out KL, given that the parent comes next", "nats"),
+    "log_odds_held_out": ("the parent's log-odds after all the children agree, held out", "lambda"),
+    "log_odds_supervised": (
+        "the parent's log-odds after all the children agree, supervised",
+        "lambda",
+    ),
+    "log_odds_one_child": ("the parent's log-odds after one child", "lambda"),
+    "F_sigma_held_out": ("factor of the gain from the final LayerNorm's scale, held out", "1"),
+    "F_sigma_supervised": ("factor of the gain from the final LayerNorm's scale, supervised", "1"),
+    "query_weight": ("norm of the query term, over that of the single-token table", "1"),
+    "antecedent_weight": ("norm of the antecedent term, over that of the single-token table", "1"),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "recipe": ("hash of the settings that determine the weights", "1"),
+}
+
 
 def summarise(study: Study) -> xr.Dataset:
     found = study["headline"].isel(checkpoint=0, drop=True)

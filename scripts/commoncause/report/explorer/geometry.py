@@ -9,10 +9,22 @@ from commoncause.analysis.design import Design, size, unit_belief
 from commoncause.analysis.functional_layer import node_hook, node_means, sparse_layer
 from commoncause.config.recipe import run_name
 from commoncause.core.arrays import Array
+from commoncause.core.glossary import described
 from commoncause.model.transformer import Transformer
 from commoncause.training.record import Run
 
 PLANES = ["r1", "r2", "v", "p"]
+
+glossary = {
+    "unit_belief": ("half the step at the node from a - child to a + child", "1"),
+    "origin": ("mean residual at the node, by slot", "1"),
+    "basis": ("map from a residual at the node, less its origin, to its place", "1"),
+    "place": ("coordinate of a token's mean, over the norm of the single-token table", "1"),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "weights": ("all the model's weights, end to end", "1"),
+    "step": ("training step of the checkpoint", "steps"),
+    "coordinate": ("axis of the variable plane (r1, r2, ...) or of the value plane (v, p)", "1"),
+}
 
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
@@ -51,4 +63,4 @@ def with_weights(runs: Sequence[Run], checkpoints: Sequence[str], probe: Array) 
         grid, ["model", "checkpoint"], data_vars="all", coords="minimal", compat="override"
     )
     names = [run_name(run.held_out, run.seed) for run in runs]
-    return stacked.assign_coords(model=names, checkpoint=list(checkpoints))
+    return described(stacked.assign_coords(model=names, checkpoint=list(checkpoints)), glossary)

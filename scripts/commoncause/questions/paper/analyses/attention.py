@@ -14,6 +14,18 @@ shown = False
 
 TRIPLETS_KEPT = 5  # of the mean patterns: enough to see their period
 
+glossary = {
+    "sparsity": ("mean KL of the attention from uniform attention", "nats"),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "pattern": ("mean attention weight over the first five triplets", "1"),
+    "positional_share": ("share of the sparse pattern's variance that position explains", "1"),
+    "recovery": ("share of the way from the base's logits to the donor's that a patch goes", "1"),
+    "layer": ("layer, counted from 1", "1"),
+    "slot": ("place of the patched token in its triplet, counted from 1", "1"),
+    "donor": ("what the donor shares with the base", "1"),
+    "patch": ("the attention outputs, or the skip connection, taken from the donor", "1"),
+}
+
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     scores = sparsity(model, probe)

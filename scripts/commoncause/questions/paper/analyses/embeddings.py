@@ -15,6 +15,32 @@ shown = False
 
 SLOTS = (1, 2, 3)
 
+glossary = {
+    "place": ("coordinate of the centred embedding, over the norm of the centred table", "1"),
+    "separation": ("distance between a child's two tokens in the value plane", "1"),
+    "share": ("share of the centred embeddings' squared norm on an axis", "1"),
+    "subspace_share": ("share of the centred embeddings' squared norm in a subspace", "1"),
+    "parent_share": ("share of a plane's squared norm on the parent's axis", "1"),
+    "alignment": ("squared cosine between a singular vector and an axis", "1"),
+    "share_before": (
+        "share of the squared norm on an axis, before the sparse layer's LayerNorm",
+        "1",
+    ),
+    "share_after": (
+        "share of the squared norm on an axis, after the sparse layer's LayerNorm",
+        "1",
+    ),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "token": ("token within a context: its variable and its value", "1"),
+    "coordinate": ("axis of the variable plane (r1, r2, ...) or of the value plane (v, p)", "1"),
+    "child": ("child variable", "1"),
+    "axis": ("contrast between tokens: variables (r), value (v), or their interaction (p, a)", "1"),
+    "subspace": ("subspace of the contrasts between tokens", "1"),
+    "plane": ("subspace in which the parent has an axis", "1"),
+    "singular_vector": ("singular vector of the centred embeddings, counted from the largest", "1"),
+    "slot": ("place of the token in its triplet, counted from 1", "1"),
+}
+
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     layer = sparse_layer(model, probe)

@@ -28,6 +28,31 @@ from commoncause.process.nets import PARENT
 
 shown = False
 
+glossary = {
+    "F": ("gain of the read-out: after all the children agree, over after one child", "1"),
+    "F_w": ("factor of the gain from the residual's projection on the read-out", "1"),
+    "F_sigma": ("factor of the gain from the final LayerNorm's scale", "1"),
+    "D": ("drop in the final LayerNorm's variance, from one child to all agreeing", "1"),
+    "D_plane": ("part of the drop in variance within the query's variable plane", "1"),
+    "D_rest": ("part of the drop in variance outside the query's variable plane", "1"),
+    "moment_drop": ("drop in the final residual's second moment, over the width", "1"),
+    "plane_projector": ("orthogonal projector on the query's variable plane", "1"),
+    "writer_share": (
+        "a writer's growth in the read-out, over the read-out after all the children",
+        "1",
+    ),
+    "term_drop": ("drop in a writer's variance, or in twice the covariance of two", "1"),
+    "log_odds": ("the parent's log-odds beyond its prior, signed by the first child", "lambda"),
+    "log_odds_size": ("size of the parent's log-odds beyond its prior", "lambda"),
+    "log_odds_bayes": ("size of Bayes's log-odds for the parent beyond its prior", "lambda"),
+    "sigma": ("mean scale of the final LayerNorm", "1"),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "writer": ("what writes to the residual: embedding (e), attention (a) or MLP (f)", "1"),
+    "term": ("term of the final residual's variance", "1"),
+    "covariance": ("whether the term is a covariance", "1"),
+    "case": ("the children seen; for discordant ones, log-odds are the excess over Bayes's", "1"),
+}
+
 
 class Sample(NamedTuple):
     """What enters the final LayerNorm after some prefixes, each [..., history, prefix, ...]."""

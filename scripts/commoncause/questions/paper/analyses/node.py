@@ -32,6 +32,35 @@ from commoncause.process.nets import PARENT, Process
 
 shown = False
 
+glossary = {
+    "cross_term": (
+        "share of the node's variance that query and antecedent terms leave unexplained",
+        "1",
+    ),
+    "cross_term_random": ("the same unexplained share for random cell means", "1"),
+    "weight": ("norm of a term, over that of the single-token table", "1"),
+    "cosine": ("cosine of a principal angle between the query and antecedent terms", "1"),
+    "partner_before": (
+        "norm of the antecedent term over the query term's, before the attention",
+        "1",
+    ),
+    "partner_after": ("norm of the antecedent term over the query term's, at the node", "1"),
+    "place": ("coordinate of a cell mean, over the norm of the single-token table", "1"),
+    "missing_cosine": (
+        "cosine between a pair and its missing variable, in the variable plane",
+        "1",
+    ),
+    "belief": ("belief about the parent at the node", "unit beliefs"),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "term": ("term of the additive fit: the last token's, or that of the one before", "1"),
+    "angle": ("subspace, and the principal angle's rank in it", "1"),
+    "prefix": ("the triplet's tokens so far", "1"),
+    "seen": ("the prefix's variables", "1"),
+    "evidence": ("the prefix's values, in any order and of any child", "1"),
+    "coordinate": ("axis of the variable plane (r1, r2, ...) or of the value plane (v, p)", "1"),
+    "case": ("the children seen", "1"),
+}
+
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     process, layer = model.process, sparse_layer(model, probe)

@@ -17,6 +17,24 @@ shown = False
 
 BELIEFS = np.linspace(-2, 2, 9)
 
+glossary = {
+    "shift": ("change in the parent's log-odds from steering", "nats"),
+    "slope": ("slope of the parent's log-odds against the belief added", "nats per unit belief"),
+    "unit_shift": ("slope of the parent's log-odds after one child", "lambda per unit belief"),
+    "slope_ratio": ("slope after all the children agree, over that after one child", "1"),
+    "G": ("the final LayerNorm's scale after one child, over that after all agree", "1"),
+    "sibling_implied": ("expected value of the sibling that the parent's log-odds imply", "1"),
+    "sibling_predicted": ("expected value of the sibling that the model predicts", "1"),
+    "coupling_error": (
+        "mean squared difference of the sibling's implied and predicted values",
+        "1",
+    ),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "children": ("number of agreeing children seen", "1"),
+    "n": ("belief added at the node", "unit beliefs"),
+    "sign": ("value of the child seen", "1"),
+}
+
 
 class Pushed(NamedTuple):
     odds: Array  # [history, n, prefix, variable]

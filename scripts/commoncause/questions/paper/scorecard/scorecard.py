@@ -18,6 +18,21 @@ needs = ("behaviour", "embeddings", "attention", "node", "gain", "steering", "tr
 
 COLUMNS = ["claim", "paper", "value", "low", "high", "untrained", "verdict", "no_evidence"]
 
+glossary = {
+    "claim": ("name of the claim", "1"),
+    "paper": ("what the paper reports, as text", "1"),
+    "value": ("estimate of the claim's quantity", "those of the quantity"),
+    "low": ("lower end of the 95% bootstrap interval", "those of the quantity"),
+    "high": ("upper end of the 95% bootstrap interval", "those of the quantity"),
+    "untrained": ("the same estimate from the models' initial weights", "those of the quantity"),
+    "verdict": ("reproduced, differs, unclear or not estimated", "1"),
+    "no_evidence": ("whether the untrained models pass the test too", "1"),
+    "quantity": ("what is estimated", "1"),
+    "test": ("what the estimate must meet", "1"),
+    "shown_in": ("where the quantity is shown", "1"),
+    "note": ("why a value or its interval is missing", "1"),
+}
+
 
 def summarise(study: Study) -> xr.Dataset:
     trained, control = estimates(study), estimates(replace(study, stage="untrained"))

@@ -15,6 +15,12 @@ needs = ("training",)
 
 PAPER_PARAMETERS = 4051
 
+glossary = {
+    "setting": ("setting of the architecture", "1"),
+    "study": ("the setting in this study, as text", "1"),
+    "paper": ("the setting in the paper, as text", "1"),
+}
+
 
 def summarise(study: Study) -> xr.Dataset:
     config, training = study.config, study["training"]

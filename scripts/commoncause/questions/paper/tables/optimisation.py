@@ -16,6 +16,12 @@ needs = ("training",)
 
 PAPER_STEPS = (2390, 8450, 17480)  # least, median and greatest selected step
 
+glossary = {
+    "setting": ("setting of the training", "1"),
+    "study": ("the setting in this study, as text", "1"),
+    "paper": ("the setting in the paper, as text", "1"),
+}
+
 
 def summarise(study: Study) -> xr.Dataset:
     config, training = study.config, study["training"]

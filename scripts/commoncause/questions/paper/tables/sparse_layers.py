@@ -11,6 +11,12 @@ title = "Sparse layer by held-out context"
 section = "Training"
 needs = ("attention",)
 
+glossary = {
+    "models": ("number of models", "1"),
+    "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "among": ("the models that are counted", "1"),
+}
+
 
 def summarise(study: Study) -> xr.Dataset:
     config, attention = study.config, study["attention"]
