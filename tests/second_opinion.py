@@ -329,7 +329,7 @@ def measure_weights(weights, held_out, sequences=SEQUENCES, seed=0):
 
 def measure(path, checkpoint, sequences=SEQUENCES, seed=0):
     """Everything about one checkpoint of one model file; `seed` is the sampler's."""
-    with xr.open_dataset(path, engine="scipy") as file:
+    with xr.open_dataset(path) as file:
         model = file.sel(checkpoint=checkpoint).load()
     weights = {key: x.values.astype(np.float32) for key, x in model.items() if "." in key}
     (held_out,) = json.loads(model.attrs["held_out"])

@@ -72,7 +72,7 @@ def test_everything_is_written(smoke):
         version, config, commit = storage.read_attributes(
             path, "format_version", "config", "commit"
         )
-        assert version == 1 and json.loads(config)["training"]["steps"] == 300 and commit
+        assert version == 2 and json.loads(config)["training"]["steps"] == 300 and commit
     assert not list(smoke.folder.glob("results/**/*.npz"))
 
 

@@ -177,14 +177,14 @@ def test_a_run_survives_its_file(tmp_path):
 def test_a_bad_file_says_so(tmp_path, monkeypatch, fault):
     path = tmp_path / "run.nc"
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 2 if fault == "newer" else 1)
+        patch.setattr(storage, "FORMAT_VERSION", 3 if fault == "newer" else 2)
         write_run(trainer().run(), path)
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= fault == "flipped"
     path.write_bytes({"cut": data[:-100], "empty": b""}.get(fault, data))
     if fault == "absent":
         path.unlink()
-    message = {"newer": "format 2 is newer", "absent": "No such file"}.get(fault, "damaged")
+    message = {"newer": "format 3 is newer", "absent": "No such file"}.get(fault, "damaged")
     with pytest.raises(UserError, match=f"run.nc: {message}"):
         load_model(path)
 

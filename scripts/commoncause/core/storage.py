@@ -1,64 +1,126 @@
-"""The one place that opens NetCDF.
+"""The one place that opens NetCDF. docs/outputs.md describes the formats.
 
-Files are in the classic 64-bit format, through scipy. It needs no HDF5, so it has none of HDF5's
-trouble with file locks on shared disks or with threads, and every NetCDF reader opens it.
+Format 2 is NetCDF-4 with a seal. Format 1 is classic NetCDF, and is read through scipy, because
+netCDF4 reads a truncated classic file without complaint. Planning a study imports this module and
+reads only attributes, so the slow imports wait until they are needed.
 """
 
+import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-import xarray as xr
-from scipy.io import netcdf_file
-
+from commoncause.core import hdf5, seal
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic
 from commoncause.core.provenance import commit
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 2
+CLASSIC = b"CDF"
 
 
-def stamped(dataset: xr.Dataset, config: Mapping[str, Any]) -> xr.Dataset:
-    """With the settings that made the data. Attributes are text or numbers."""
-    return dataset.assign_attrs(
+def stamped(dataset: "xr.Dataset", config: Mapping[str, Any]) -> "xr.Dataset":
+    """With the settings that made the data, and a `long_name` and `units` on every variable."""
+    from commoncause.core.glossary import completed
+    from commoncause.core.storable import with_plain_attributes
+
+    dataset = dataset.assign_attrs(
         format_version=FORMAT_VERSION, config=json.dumps(config, sort_keys=True), commit=commit()
-    ).drop_encoding()  # a string width remembered from another file would truncate labels
+    )
+    return with_plain_attributes(completed(dataset))
 
 
-def write(dataset: xr.Dataset, path: str | Path, config: Mapping[str, Any]) -> None:
+def write(dataset: "xr.Dataset", path: str | Path, config: Mapping[str, Any]) -> None:
+    from commoncause.core import netcdf
+
+    try:
+        dataset = stamped(dataset, config)
+        image = netcdf.encode(dataset)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    index = {"attributes": _builtin(dataset.attrs), "variables": list(dataset.variables)}
     with atomic(path) as scratch:
-        stamped(dataset, config).to_netcdf(scratch, engine="scipy", format="NETCDF3_64BIT")
+        scratch.write_bytes(seal.sealed(image, index))
 
 
-def read(path: str | Path) -> xr.Dataset:
+def read(path: str | Path) -> "xr.Dataset":
     """The whole file, in memory."""
-    with _blaming(path), open(path, "rb") as file:
-        dataset = xr.load_dataset(file, engine="scipy")
+    import xarray as xr
+
+    with _opened(path) as file:
+        if _is_classic(file):
+            dataset = xr.load_dataset(io.BytesIO(file.read()), engine="scipy")
+        else:
+            dataset = _read_netcdf4(file, path)
     _check_version(path, dataset.attrs.get("format_version"))
     return dataset
 
 
 def read_attributes(path: str | Path, *names: str) -> list[Any]:
-    """From the header alone, which is quick enough to do for every model of a large study."""
-    with _blaming(path), open(path, "rb") as file, netcdf_file(file, mmap=True) as header:
-        version, *values = (getattr(header, name, None) for name in ("format_version", *names))
-    _check_version(path, version)
-    return [x.decode(errors="replace") if isinstance(x, bytes) else x for x in values]
+    """None for each that is absent. It is quick enough to do for every model of a large study,
+    and notices a truncated file, but not a changed number."""
+    with _opened(path) as file:
+        if _is_classic(file):
+            found = _classic_attributes(file, ("format_version", *names))
+        elif index := seal.read_index(file):
+            found = index["attributes"]
+        else:
+            found = _builtin(_read_netcdf4(file, path).attrs)
+    _check_version(path, found.get("format_version"))
+    return [found.get(name) for name in names]
 
 
-def stored_config(dataset: xr.Dataset) -> dict[str, Any]:
+def stored_config(dataset: "xr.Dataset") -> dict[str, Any]:
     return json.loads(dataset.attrs["config"])
 
 
+def _is_classic(file: BinaryIO) -> bool:
+    start = file.read(len(hdf5.SIGNATURE))
+    file.seek(0)
+    if not start.startswith((CLASSIC, hdf5.SIGNATURE)):
+        raise ValueError("not NetCDF")
+    return start.startswith(CLASSIC)
+
+
+def _classic_attributes(file: BinaryIO, names: tuple[str, ...]) -> dict[str, Any]:
+    from scipy.io import netcdf_file
+
+    with netcdf_file(file, mmap=True) as header:
+        found = _builtin({name: getattr(header, name, None) for name in names})
+    return {k: x.decode(errors="replace") if isinstance(x, bytes) else x for k, x in found.items()}
+
+
+def _read_netcdf4(file: BinaryIO, path: str | Path) -> "xr.Dataset":
+    from commoncause.core import netcdf
+
+    if index := seal.read_index(file):
+        _check_version(path, index["attributes"].get("format_version"))
+        return netcdf.decode(seal.checked_image(file, index), index["variables"])
+    file.seek(0)
+    image = file.read()  # saved again by another program, so nothing vouches for its bytes
+    netcdf.try_apart(image)
+    return netcdf.decode(image)
+
+
+def _builtin(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: x.tolist() if hasattr(x, "tolist") else x for key, x in attributes.items()}
+
+
 @contextmanager
-def _blaming(path: str | Path) -> Iterator[None]:
+def _opened(path: str | Path) -> Iterator[BinaryIO]:
     try:
-        yield
+        with open(path, "rb") as file:
+            yield file
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise UserError(f"{path}: {error.strerror}") from None
+    except (UserError, ImportError):
+        raise
     except Exception as error:  # a parser fed damaged bytes can raise nearly anything
         raise UserError(f"{path}: damaged, or not a file that commoncause wrote") from error
 
