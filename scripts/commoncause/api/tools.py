@@ -70,7 +70,7 @@ def cell_means(model: Transformer, probe: ArrayLike, hook: str, slots: int = 1) 
     if len(sequences) < process.contexts or sequences.shape[1] < 2 * process.period:
         raise UserError("the probe needs a sequence for each context, of at least two triplets")
     prefixes = all_prefixes(process, whole("slots", slots, 1, process.variables))
-    contexts = np.arange(process.contexts)
+    contexts = list(range(process.contexts))
     means = [each.run(prefixes, [hook])[hook].mean(0) for each in each_context(model, sequences)]
     coords = {
         "context": contexts,

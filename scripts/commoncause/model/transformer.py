@@ -50,7 +50,7 @@ class Transformer(nn.Module):
         self.register_buffer("W_pos", positions.to(self.embed.W_E.dtype), persistent=False)
         self._points = {name for name, x in self.named_modules() if isinstance(x, HookPoint)}
         for name in self._points:
-            self.get_submodule(name).name = name  # type: ignore[assignment]
+            self.get_submodule(name).name = name
 
     def forward(
         self, tokens: Any, sight: Tensor | Continuation | None = None, tap: Tap = layers.no_tap
