@@ -6,12 +6,12 @@ from commoncause.workflow.job import planned_job, tune_torch
 
 with planned_job() as (plan, step):
     tune_torch()
-    from commoncause.analysis.runner import analyse_untrained
+    from commoncause.analysis.runner import try_untrained
     from commoncause.questions.loading import load
 
     (entry,) = step.entries
     module = load(entry)
     for config in {(x.process, x.model): x for x in plan.recipes.values()}.values():
         if entry.measures and not entry.left_out(config):
-            analyse_untrained(module, config)
+            try_untrained(module, config, plainly="summarise" not in entry.defines)
     Path(step.path).touch()

@@ -62,7 +62,7 @@ def test_numbers_of_a_trial_run_are_not_shipped(tmp_path):
 @pytest.mark.parametrize("page", manual.PAGES, ids=lambda path: path.name)
 def test_the_manual_shows_them(page):
     text = page.read_text(encoding="utf-8")
-    assert manual.refreshed(text) == text, "run scripts/document.py"
+    assert manual.refreshed(text) == text, "run scripts/tools/document.py"
     assert len(manual.MARKED.findall(text)) == text.count("<!-- end -->") > 0
     for image in re.findall(r"!\[.*?\]\((.*?)\)", text):
         assert (page.parent / image).is_file()

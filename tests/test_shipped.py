@@ -126,7 +126,7 @@ def test_the_workflow_only_reads_them(tmp_path):
     workflow = Workflow.copy(tmp_path, STUDY.read_text())
     folder = shutil.copytree(ROOT / "pretrained", workflow.source / "pretrained")
     plan = workflow.plan("--forceall")
-    assert plan["report"] == 1 and "train" not in plan and "validation_data" not in plan
+    assert plan["page"] == 1 and "train" not in plan and "validation_data" not in plan
     workflow.run("--delete-all-output")
     assert len(list(folder.glob("*.nc"))) == len(SHIPPED)
     (folder / "c0_seed42.nc").unlink()

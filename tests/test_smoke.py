@@ -6,12 +6,14 @@ import os
 import shutil
 from contextlib import contextmanager
 
+import pandas as pd
 import pytest
 
 from commoncause.core import storage
 from workflows import ROOT, Workflow, jobs
 
 pytestmark = pytest.mark.xdist_group("smoke")
+FIG05 = "questions/paper/figures/accumulation_gain.py"
 SMOKE = (ROOT / "studies" / "smoke.yaml").read_text()
 
 
@@ -62,6 +64,9 @@ def test_everything_is_written(smoke):
     assert "c0_seed1: engine fused" in smoke.output and "step 300/300, KL" in smoke.output
     for n in range(1, 12):
         assert (smoke.results / f"figures/fig{n:02}.pdf").read_bytes().startswith(b"%PDF")
+        assert (
+            (smoke.results / f"tables/fig{n:02}.csv").read_text().startswith("panel,quantity,units")
+        )
         assert (smoke.results / f"figures/fig{n:02}.png").read_bytes().startswith(b"\x89PNG")
     with open(smoke.results / "scorecard.csv", encoding="utf-8") as file:
         header, *rows = csv.reader(file)
@@ -74,6 +79,24 @@ def test_everything_is_written(smoke):
         )
         assert version == 2 and json.loads(config)["training"]["steps"] == 300 and commit
     assert not list(smoke.folder.glob("results/**/*.npz"))
+
+
+def test_the_models_table_agrees_with_the_scorecard(smoke):
+    models = pd.read_csv(smoke.results / "tables/models.csv")
+    claims = pd.read_csv(smoke.results / "scorecard.csv", index_col="claim")["value"]
+    assert list(zip(models["held_out"], models["seed"], strict=True)) == [
+        (0, 1),
+        (2, 1),
+        (0, 2),
+        (2, 2),
+    ]
+    for column, claim in {
+        "kl_held_out": "kl_held_out",
+        "log_odds_held_out": "two_child_held_out",
+        "log_odds_supervised": "two_child_supervised",
+        "query_weight": "query_weight",
+    }.items():
+        assert models[column].mean() == pytest.approx(claims[claim], rel=1e-5)
 
 
 def test_a_second_run_does_nothing(smoke):
@@ -110,14 +133,14 @@ class TestReruns:
         )
 
     def test_a_figures_module(self, study):
-        edit(study, "figures/fig05.py")
-        assert study.plan() == {"figure": 1, "report": 1, "all": 1}
+        edit(study, FIG05)
+        assert study.plan() == {"figure_numbers": 1, "figure": 1, "page": 1, "all": 1}
 
     def test_an_analysis_module(self, study):
-        edit(study, "analysis/steering.py")
+        edit(study, "questions/paper/analyses/steering.py")
         plan = study.plan()
         assert (plan["analyze"], plan["pool"], plan["figure"], plan["train"]) == (2, 1, 1, 0)
-        assert plan["scorecard_copy"] == plan["report"] == 1
+        assert plan["scorecard_copy"] == plan["page"] == 1
 
     def test_a_probe_setting(self, study):
         configure(study, "sequences: 60", "sequences: 61")
@@ -161,6 +184,14 @@ class TestReruns:
             assert "train" not in jobs(study.run("fig05"))
         assert figure.read_bytes() == first
 
+    def test_a_dry_run_does_no_work(self, study):
+        edit(study, "training/engines/fused/kernel/mlp.h", new="// an edit\n")
+        before = {x: x.stat().st_mtime_ns for x in study.folder.glob("results/**/*")}
+        cache = study.folder / "cache"
+        study.run("--dry-run", "--config", "seeds=[2, 3]", env={"XDG_CACHE_HOME": str(cache)})
+        assert {x: x.stat().st_mtime_ns for x in study.folder.glob("results/**/*")} == before
+        assert not list(cache.rglob("*.so"))
+
     def test_a_deleted_model_is_retrained_alone(self, study):
         study.models()[0].unlink()
         for target in ("all", "fig05", "scorecard", "scorecards"):
@@ -168,52 +199,52 @@ class TestReruns:
             assert plan["train"] == 1 and plan["pool"]
 
     def test_a_source_put_back_with_its_old_time(self, study):
-        path = study.source / "scripts/commoncause/figures/fig05.py"
+        path = study.source / "scripts/commoncause" / FIG05
         shutil.copy2(path, study.folder / "backup")
-        edit(study, "figures/fig05.py")
+        edit(study, FIG05)
         study.run("fig05")
         shutil.move(study.folder / "backup", path)
         assert study.plan("fig05")["figure"] == 1
 
-    def test_results_copied_in_are_not_trusted(self, study):
+    def test_results_copied_in_are_judged_by_their_digests(self, study):
         home = Workflow(study.source, study.folder.with_name("home"))
         home.folder.mkdir()
         shutil.copy(study.folder / "study.yaml", home.folder)
-        home.plan()
-        shutil.copytree(
-            study.folder / "results", home.folder / "results", copy_function=shutil.copy
-        )
-        home.plan()
+        shutil.copytree(study.folder / "results", home.folder / "results")
+        assert not home.plan()
+        everything = (jobs(study.output)["analyze"], 0)
         plan = home.plan("--config", "probe={seed: 7}")
-        assert (plan["analyze"], plan["train"]) == (jobs(study.output)["analyze"], 0)
+        assert (plan["analyze"], plan["train"]) == everything
+        shutil.rmtree(home.folder / "results/smoke/.digests")
+        plan = home.plan()
+        assert (plan["analyze"], plan["train"]) == everything
 
     def test_other_checkpoints_scorecards_are_kept_current(self, study):
         (study.results / "tables" / "scorecard_blind.csv").write_text("of an earlier config")
-        assert study.plan("--config", "seeds=2")["scorecard_table"] == 2
+        assert study.plan("--config", "seeds=2")["table"] == 6
 
     def test_what_is_no_longer_asked_for_is_kept_current(self, study):
         plan = study.plan("--config", "seeds=2", "questions=formation")
-        assert (plan["scorecard_copy"], plan["table"], plan["figure"]) == (1, 3, 13)
+        assert (plan["scorecard_copy"], plan["table"], plan["figure"]) == (1, 5, 13)
 
-    def test_results_without_snakemakes_memory_are_not_trusted(self, study):
+    def test_snakemakes_own_records_are_not_needed(self, study):
         shutil.rmtree(study.folder / ".snakemake")
-        plan = study.plan()
-        assert (plan["analyze"], plan["train"]) == (jobs(study.output)["analyze"], 0)
+        assert not study.plan()
 
     def test_a_harmless_edit_to_training_code(self, study):
         for module in ("process/sampler.py", "model/layers.py", "training/loop.py"):
             edit(study, module)
-        output = study.run("--dry-run")
-        assert "train" not in jobs(output) and "predate" not in output
+        output = study.run("models")
+        assert jobs(output) == {"freshness": 1, "models": 1} and "predate" not in output
 
     @pytest.mark.parametrize(
         "change",
         [
-            ("process/streams.py", "TRAINING = 1", "TRAINING = 9"),
+            ("core/streams.py", "TRAINING = 1", "TRAINING = 9"),
             ("model/layers.py", "F.gelu(pre)", "F.relu(pre)"),
             ("training/optimiser.py", "weights *= 1 -", "weights *= 1 - 2 *"),
             ("training/selection.py", "mean() < best", "mean() > best"),
-            ("training/fused/kernel/mlp.h", "*value = u * Phi", "*value = Phi"),
+            ("training/engines/fused/kernel/mlp.h", "*value = u * Phi", "*value = Phi"),
         ],
         ids=lambda change: change[0],
     )

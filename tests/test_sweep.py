@@ -9,6 +9,7 @@ import xarray as xr
 import yaml
 
 import commoncause as cc
+import forked
 from commoncause.config import reading, sweep
 from commoncause.config.recipe import recipe_hash
 from commoncause.core import storage
@@ -16,6 +17,7 @@ from commoncause.core.errors import UserError
 from commoncause.questions.mechanism import maps
 from commoncause.questions.mechanism import sweep as figure
 from commoncause.results import cells, style
+from small_studies import EVERY_QUESTION
 from workflows import ROOT, Workflow, jobs
 
 SMOKE = (ROOT / "studies" / "smoke-sweep.yaml").read_text()
@@ -161,9 +163,9 @@ class TestWorkflow:
         assert (wider["train"], wider["analyze"]) == (4, 1)
         assert smoke.plan("--config", "seeds=[1, 2, 3]")["train"] == 4
 
-    def test_what_needs_one_recipe_is_refused_before_any_job(self, smoke):
-        for target in ("fig05", "scorecard", "results/smoke-sweep/analysis/gain_selected.nc"):
-            output = smoke.run(target, "--config", "seeds=9", fails=True)
+    def test_what_is_of_one_cell_is_refused_before_any_job(self, smoke):
+        for file in ("figures/fig05.png", "analysis/gain_selected.nc"):
+            output = smoke.run(f"results/smoke-sweep/{file}", "--config", "seeds=9", fails=True)
             assert "this study is a sweep" in output and "Traceback" not in output
         assert len(smoke.models()) == 8
 
@@ -171,20 +173,20 @@ class TestWorkflow:
         output = smoke.run("--config", "process={children: 4}", fails=True)
         assert "process.children is swept" in output and not jobs(output)
 
-    def test_three_children_answer_every_question(self, smoke):
-        study = yaml.safe_load(SMOKE) | {
-            "held_out": [0],
-            "study": "three",
-            "process": {"children": 3},
-            "sweep": None,
-        }
-        study["seeds"] = [1]
-        study["questions"] = ["paper", "controls", "formation", "mechanism"]
-        (smoke.folder / "three.yaml").write_text(yaml.safe_dump(study))
-        plain = Workflow(smoke.source, smoke.folder, "three.yaml")
-        assert "train" not in jobs(plain.run())
-        page = (smoke.folder / "results" / "three" / "report.html").read_text()
-        assert page.count("data:image/png") == 16 and page.count("is left out:") == 2
+    def test_every_question_is_answered_in_a_cell(self, smoke, monkeypatch):
+        """In the cell of three children, where two of the paper's figures are not defined."""
+        monkeypatch.chdir(smoke.folder)
+        settings = yaml.safe_load(SMOKE) | {"study": "three", "seeds": [1], "held_out": [0]}
+        settings |= {"questions": EVERY_QUESTION, "sweep": {"process.children": [3]}}
+        forked.run(settings)
+        whole = smoke.folder / "results" / "three"
+        page = (whole / "cells/children-3/report.html").read_text()
+        assert page.count("data:image/png") == 14 and page.count("is left out:") == 2
+        assert (whole / "report.html").read_text().count("data:image/png") == 2
+        assert len((whole / "cells/children-3/scorecard.csv").read_text().splitlines()) == 44
+        assert (
+            smoke.plan("fig05", "scorecard").items() >= {"figure": 4, "scorecard_copy": 4}.items()
+        )
 
     @pytest.mark.filterwarnings("error")
     def test_a_large_sweep_is_drawn_as_maps(self, smoke, tmp_path):

@@ -1,19 +1,15 @@
 """The docs' code runs, and prints what the docs say."""
 
-import json
-import os
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 import torch
 
 import commoncause as cc
-from commoncause.core.installation import ROOT
+from commoncause.questions import showing
+from commoncause.questions.registry import with_plugins
 from optional import need_module
-from pages import LEAST, blocks, text_of
+from pages import blocks
 
 NUMBER = r"-?\d+\.\d+"
 
@@ -52,32 +48,14 @@ def test_the_transformer_lens_page():
 
 
 @pytest.mark.slow
-def test_adding_an_analysis_and_its_figure(tmp_path):
-    for name in ("Snakefile", "config.yaml"):
-        shutil.copy(ROOT / name, tmp_path)
-    for name in ("envs", "profiles", "rules", "scripts", "studies"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    files = re.findall(r"^`(scripts/\S+)`$", text_of("extending.md"), re.MULTILINE)
-    for name, code in zip(files, blocks("extending.md"), strict=True):
-        with (tmp_path / name).open("a", encoding="utf-8") as file:
-            file.write(code)
-    (tmp_path / "least.json").write_text(json.dumps(LEAST))
-
-    def python(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(tmp_path / "scripts")}
-        command = [sys.executable, *arguments]
-        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
-
-    (command,) = blocks("extending.md", "sh")
-    python("-m", "snakemake", "--cores", "1", *command.split()[1:], "least.json")
-    assert (tmp_path / "results/smoke/figures/fig12.png").read_bytes().startswith(b"\x89PNG")
-    numbers = cc.load_dataset(tmp_path / "results/smoke/analysis/fig12_selected.nc")
-    assert numbers["relative"].sizes == {"model": 1, "context": 3, "slot": 3}
-    caption = python(
-        "-c",
-        "import glob, commoncause as cc; from commoncause.figures.fig12 import caption; "
-        "runs = glob.glob('results/models/*/*.nc'); "
-        "print(caption(cc.summarise('fig12', runs, probe={'sequences': 20})))",
-    )
-    held_out = numbers["mean"].sel(role="held-out", slot=2, bound="value").item()
-    assert pytest.approx(held_out, rel=0.01) in map(float, re.findall(NUMBER, caption))
+def test_a_plugin_with_its_own_figure(tmp_path):
+    """test_wheel.py runs the page's first block, by itself, through the workflow."""
+    (path := tmp_path / "ablation.py").write_text("\n\n".join(blocks("extending.md")))
+    runs, probe = cc.shipped_files()[:4:3], {"sequences": 20}
+    numbers = cc.summarise(path, runs, probe=probe)
+    kl = cc.analyse_runs(path, runs, probe=probe)["kl"].sel(stage="trained", context=0)
+    cost = (kl.sel(silenced="layer 1") - kl.sel(silenced="nothing")).mean().item()
+    found = numbers["cost_mean"].sel(role="held-out", silenced="layer 1", bound="value")
+    assert found.item() == pytest.approx(cost) and len(cc.draw(path, numbers).axes) == 1
+    caption = showing.caption(with_plugins([path])["ablation"], numbers)
+    assert pytest.approx(cost, rel=0.01) in map(float, re.findall(NUMBER, caption))

@@ -19,11 +19,13 @@ import commoncause as cc
 from browser import opened
 from commoncause.config.recipe import recipe_hash
 from commoncause.core.installation import ROOT
-from commoncause.questions.registry import FIGURES
+from commoncause.questions.registry import built_in
 from optional import need_module
 from pages import LEAST, blocks
 
-DRAWN = {name: entry for name, entry in FIGURES.items() if entry.question == "paper"}
+DRAWN = {
+    name: entry for name, entry in built_in().items() if entry.question == "paper" and entry.drawn
+}
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("wheel")]
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
@@ -79,7 +81,8 @@ def user(wheel, tmp_path_factory):
 def study(user, tmp_path_factory):
     """A folder in which the command has run a whole study."""
     folder, installed = tmp_path_factory.mktemp("study"), files_in(user.venv)
-    (folder / "least.json").write_text(json.dumps(LEAST))
+    (folder / "least.json").write_text(json.dumps(LEAST | {"plugins": ["ablation.py"]}))
+    (folder / "ablation.py").write_text(blocks("extending.md")[0])
     user.run(folder, "commoncause", "run", "--cores", "1", "--configfile", "smoke", "least.json")
     assert files_in(user.venv) == installed
     return folder
@@ -95,9 +98,9 @@ def test_the_wheel_carries_every_file_that_a_run_may_need(wheel):
     carried = set(zipfile.ZipFile(wheel).namelist())
     folders = ("findings", "pretrained", "profiles", "rules", "scripts", "studies")
     for path in (path for folder in folders for path in files_in(ROOT / folder)):
-        if "__pycache__" not in path.parts and path.suffix != ".md":
+        if not {"__pycache__", "tools"} & {*path.parts} and path.suffix != ".md":
             name = path.relative_to(ROOT).as_posix()
-            assert {name.removeprefix("scripts/"), f"commoncause/workflow/{name}"} & carried
+            assert {name.removeprefix("scripts/"), f"commoncause/bundled/{name}"} & carried
 
 
 def test_help_version_and_a_wrong_command(user, tmp_path):
@@ -109,7 +112,12 @@ def test_help_version_and_a_wrong_command(user, tmp_path):
 
 
 def test_a_study_writes_only_in_its_folder_and_the_cache(user, study):
-    assert {path.name for path in study.iterdir()} == {"least.json", "results", ".snakemake"}
+    assert {path.name for path in study.iterdir()} == {
+        "least.json",
+        "ablation.py",
+        "results",
+        ".snakemake",
+    }
     assert {path.relative_to(user.home).parts[0] for path in files_in(user.home)} == {".cache"}
     run = cc.load_run(next(study.glob("results/models/*/c0_seed1.nc")))
     assert run.machines[0]["commit"] == f"version {VERSION}"
@@ -127,6 +135,16 @@ def test_the_api_gives_the_workflows_numbers(study):
     xr.testing.assert_allclose(cc.summarise("fig05", runs, probe=probe), expected, atol=1e-6)
 
 
+def test_the_manuals_plugin_runs_from_the_wheel(study):
+    folder = study / "results" / "smoke"
+    assert (folder / "figures/ablation.pdf").read_bytes().startswith(b"%PDF")
+    rows = pd.read_csv(folder / "tables/ablation.csv").query("quantity == 'kl_mean'")
+    kl = rows.set_index(["stage", "role", "silenced"])["value"]["trained", "held-out"]
+    (intact,) = pd.read_csv(folder / "tables/models.csv")["kl_held_out"]
+    assert kl["nothing"] == pytest.approx(intact, rel=1e-4) != kl["layer 1"]
+    assert set(rows["units"]) == {"nats"}
+
+
 def test_the_report_works_alone_offline_and_on_a_phone(study, tmp_path, page):
     folder = study / "results" / "smoke"
     page.set_viewport_size({"width": 360, "height": 740})
@@ -138,7 +156,9 @@ def test_the_report_works_alone_offline_and_on_a_phone(study, tmp_path, page):
     model = cc.load_model(next(study.glob("results/models/*/*.nc")))
     assert logit == pytest.approx(model([3])[0, -1, 1].item(), abs=1e-4)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.evaluate("[...document.images].filter(x => x.naturalWidth).length") == len(DRAWN)
+    assert (
+        page.evaluate("[...document.images].filter(x => x.naturalWidth).length") == len(DRAWN) + 1
+    )
     links = page.evaluate("[...document.links].map(x => x.getAttribute('href'))")
     targets = page.evaluate("[...document.querySelectorAll('[id]')].map(x => '#' + x.id)")
     assert not [x for x in links if x not in targets and not (folder / x).is_file()]
@@ -163,7 +183,7 @@ def test_shipped_models_are_found(user, tmp_path):
     assert printed.count(".nc") == len(cc.shipped_files())
     config = ["--configfile", "pretrained", "--config", "held_out=[0]", "seeds=[42]"]
     plan = user.run(tmp_path, "commoncause", "run", "fig05", "-n", "--profile", "slurm", *config)
-    assert "/workflow/pretrained/c0_seed42.nc" in plan
+    assert "/bundled/pretrained/c0_seed42.nc" in plan
     assert "rule train" not in plan
     # Long training leaves denormal weights, which short runs lack: the jobs must read them too.
     recipe = recipe_hash(cc.load_run(cc.shipped_files()[0]).recipe)
@@ -178,4 +198,4 @@ def test_another_snakefile_imports_the_rules(user, tmp_path):
     snakemake = ["python", "-m", "snakemake", "--cores", "1", "--configfile", "mine.yaml"]
     user.run(tmp_path, *snakemake)
     assert pd.read_csv(tmp_path / "gain.csv")["model"].tolist() == ["c0_seed1", "c0_seed2"]
-    assert "commoncause_report" in user.run(tmp_path, *snakemake, "-n", "--", "commoncause_all")
+    assert "commoncause_page" in user.run(tmp_path, *snakemake, "-n", "--", "commoncause_all")

@@ -8,6 +8,7 @@ import xarray as xr
 
 from commoncause.config.recipe import run_name
 from commoncause.config.schema import Config
+from commoncause.core import netcdf, storage
 from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
 from commoncause.core.glossary import described
@@ -63,13 +64,22 @@ def analyse_runs(
     )
 
 
-def analyse_untrained(analysis: ModuleType, config: Config) -> xr.Dataset:
-    """Of the study's first model as it starts, which takes no training."""
+def try_untrained(analysis: ModuleType, config: Config, plainly: bool) -> None:
+    """Raise what the study's first model would, as it starts. That takes no training.
+
+    `plainly` says that it will get the plain summary.
+    """
     process = Process(config.process)
     weights = Parameters(config.model, process.vocabulary).initial(config.seeds[0])
     model = Transformer(config.model, process, config.held_out_sets[0], weights)
     result = analysis.analyse(model, probe_set(process, config.probe).astype(np.int64))
-    return checked(result, process.contexts, str(analysis.__file__))
+    result = checked(result, process.contexts, who := str(analysis.__file__))
+    for name in (x for x in result if plainly and f"{x}_mean" in result):
+        raise UserError(f"{who}: {name}_mean will be the mean of {name}; rename one of them")
+    try:
+        netcdf.encode(storage.stamped(result, {}))
+    except UserError as error:
+        raise UserError(f"{who}: {error}") from None
 
 
 def checked(result: object, contexts: int, who: str) -> xr.Dataset:

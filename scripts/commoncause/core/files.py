@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,6 +35,11 @@ def atomic(path: str | Path) -> Iterator[Path]:
     finally:
         with suppress(FileNotFoundError, NotADirectoryError):
             scratch.unlink()
+
+
+def is_scratch(path: Path) -> bool:
+    """Whether it has the name of what a killed writer leaves."""
+    return bool(re.fullmatch(r"\..+\.[0-9a-f]{8}\.tmp", path.name))
 
 
 def _lack_of_room(error: BaseException | None) -> OSError | None:

@@ -4,13 +4,12 @@ import sys
 import traceback
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source, module_from_spec, spec_from_loader
 from pathlib import Path
 from types import ModuleType
 
-from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE
 from commoncause.core.sources import closure
 from commoncause.questions.registry import Entry
@@ -22,18 +21,9 @@ def own_files(entry: Entry) -> list[Path]:
     return [x for x in closure([path], path.parent) if not x.is_relative_to(PACKAGE)]
 
 
-def check_apart(plugins: Iterable[Entry]) -> None:
-    """One process may import several plug-ins, and Python keeps one module of each name."""
-    seen: dict[Path, Path] = {}
-    for entry in plugins:
-        folder = entry.path.resolve().parent
-        for file in own_files(entry):
-            if (other := seen.setdefault(file.relative_to(folder), file)) != file:
-                raise UserError(f"{entry.path}: imports {file}, whose name {other} has too")
-
-
 def load(entry: Entry) -> ModuleType:
-    """A plug-in is run anew each time, so that a notebook sees its edits."""
+    """A plug-in and its helpers are run anew each time: a notebook then sees their edits, and two
+    plug-ins may each have a helper of one name."""
     path = entry.path.resolve()
     if path.is_relative_to(PACKAGE):
         return import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
@@ -41,8 +31,11 @@ def load(entry: Entry) -> ModuleType:
         # Python trusts bytecode by its source's size and whole second, and so can miss an edit.
         with suppress(OSError):
             Path(cache_from_source(str(file))).unlink()
-    if str(path.parent) not in sys.path[:1]:
-        sys.path.insert(0, str(path.parent))
+        if file != path and file.is_relative_to(path.parent):
+            name = ".".join(file.relative_to(path.parent).with_suffix("").parts)
+            sys.modules.pop(name.removesuffix(".__init__"), None)
+    sys.path[:] = dict.fromkeys([str(path.parent), *sys.path])
+    invalidate_caches()
     loader = SourceFileLoader(f"commoncause_plugin_{entry.name}", str(path))
     module = module_from_spec(spec_from_loader(loader.name, loader))  # type: ignore[arg-type]
     sys.modules[loader.name] = module  # dataclasses look for it there

@@ -9,8 +9,9 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, reduce
+from functools import cache
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, get_args
 
@@ -73,7 +74,7 @@ class Entry:
     def left_out(self, config: Config) -> str | None:
         """Why it is not defined for this config, if it is not."""
         for key, (wanted, reason) in self.presumes.items():
-            if (value := reduce(getattr, key.split("."), config)) != wanted:
+            if (value := attrgetter(key)(config)) != wanted:
                 return f"{reason}, and this study has {value}"
         return None
 
@@ -125,6 +126,11 @@ def read(path: Path, question: str | None = None) -> Entry:
         raise UserError(f"{path}: defines no analyse(model, probe){spelling}")
 
     settings = dict(_literal(path, x) for x in tree.body if _target(x) in SETTABLE)
+    for key in settings.get("presumes", ()):
+        try:
+            attrgetter(key)(Config())
+        except AttributeError:
+            raise UserError(f"{path}: `presumes`: the config has no key {key}") from None
     name = settings.setdefault("name", path.stem)
     words = name[:1].upper() + name[1:].replace("_", " ")
     own = (name,) * ("analyse" in defines)

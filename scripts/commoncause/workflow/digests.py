@@ -67,12 +67,12 @@ def recorded(folder: Path) -> Iterator[tuple[Path, Path]]:
     """Each file in this folder of results/ that a job has ever written, with its digest's."""
     for note in (folder / FOLDER).rglob("*"):
         if note.is_file():
-            yield folder / note.relative_to(folder / FOLDER), note
+            yield folder / note.relative_to(folder / FOLDER).with_suffix(""), note
 
 
 def _note(path: str) -> Path:
     results, folder, *rest = Path(path).parts
-    return Path(results, folder, FOLDER, *rest)
+    return Path(results, folder, FOLDER, "/".join(rest) + ".sha256")
 
 
 def _seal(cause: str, content: str) -> bytes:

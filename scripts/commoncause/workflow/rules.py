@@ -15,7 +15,6 @@ from commoncause.config import reading, sweep
 from commoncause.config.recipe import parse_run_name
 from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE, ROOT
-from commoncause.questions.loading import check_apart
 from commoncause.workflow import locks, paths, resources, targets
 from commoncause.workflow.digests import Digests
 from commoncause.workflow.plan import NOTHING, Plan
@@ -33,8 +32,6 @@ class Rules:
         with _refusing("Config error"):
             self.plan = Plan(_checked_config(workflow, config))
             self.plugins = [x for x in self.plan.registry.values() if not x.question]
-            if workflow.is_main_process:
-                check_apart(self.plugins)
         self.config = self.plan.config
         self.logs = f"results/{self.config.study}/logs"
         # Each model's recipe, seed by seed, so that any finished part of a study is balanced.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from commoncause.config.schema import CHECKPOINTS
 from commoncause.core.errors import UserError
+from commoncause.core.files import is_scratch
 from commoncause.core.installation import ROOT
 from commoncause.workflow import digests
 from commoncause.workflow.plan import Plan
@@ -71,7 +72,7 @@ def _sorted(plan: Plan) -> tuple[list[str], list[Path]]:
             continue
         if step and file.as_posix() in step.outputs:
             made[step.path] = step.rule
-        elif file in ours:
+        elif file in ours or is_scratch(file):
             orphans.append(file)
     return [path for path, rule in made.items() if rule != "trial"], orphans
 

@@ -1,0 +1,270 @@
+"""A user's own measurement: what it is told when it is wrong, and what it may bring."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import xarray as xr
+
+import commoncause as cc
+import forked
+from commoncause.config.reading import resolve
+from commoncause.questions.loading import load
+from commoncause.questions.registry import with_plugins
+from commoncause.workflow.plan import Plan
+from laboratory import PLUGIN, furnish, settings
+from optional import need_module
+from small_studies import SMALL, random_run
+from workflows import Workflow, jobs
+
+STUDY = Path("results/mine")
+ANALYSE = "import xarray as xr\ndef analyse(model, probe):\n    return {}\n"
+OWN = """
+title = "Logits <large>"
+needs = ["training"]
+glossary = {"gap": ("held out less supervised", "logits")}
+
+def summarise(study):
+    size = study["size"]["size"]
+    return xr.Dataset({
+        "gap": cc.interval(study.boot.mean(size.sel(context=0) - size.sel(context=1))),
+        "steps": study["training"]["step"].max(),
+    })
+
+def draw(numbers):
+    figure = cc.style.new_figure(1.5)
+    cc.marks.estimate(figure.subplots(), 0, numbers["gap"])
+    return figure
+
+def caption(numbers):
+    return f"After {int(numbers['steps'])} steps, <b>{cc.wording.estimate(numbers['gap'])}."
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.py", None, "a.py: No such file"),
+        ("a", "", "a: a plug-in is a Python file, such as a.py"),
+        ("a.py", "\ndef analyse(model probe): pass", "a.py, line 2: SyntaxError: invalid syntax"),
+        ("a.py", "def f():\n    analyse = 1", "a.py: defines no analyse(model, probe)"),
+        ("a.py", "def analyze(model, probe): pass", "rename analyze to analyse"),
+        ("gain.py", PLUGIN, "gain.py: the name gain is taken by the question paper"),
+        ("Fig05.py", PLUGIN, "the name Fig05 is taken"),
+        ("scorecard_last.py", PLUGIN, "the name scorecard_last is taken"),
+        ("train.py", PLUGIN, "the name train is taken by the workflow"),
+        ("random.py", PLUGIN, "taken by a module of Python's"),
+        ("my plugin.py", PLUGIN, "rename it with letters"),
+        ("a.py", PLUGIN + "needs = 'gian'", "a.py: needs 'gian', which is no analysis"),
+        ("a.py", PLUGIN + "title = str(1)", "a.py, line 12: `title` describes the plug-in"),
+        ("a.py", PLUGIN + "presumes = {'model.depth': (2, 'why')}", "no key model.depth"),
+    ],
+)
+def test_what_can_be_read_off_the_file_is_said_before_any_job(name, text, message):
+    if text is not None:
+        Path(name).write_text(text)
+    with pytest.raises(cc.UserError, match=re.escape(message)) as error:
+        Plan(resolve({"plugins": name}))
+    assert "\n" not in str(error.value)
+
+
+def test_two_plugins_cannot_share_a_name_but_their_helpers_can():
+    for folder, name in (("one", "a"), ("two", "a"), ("two", "b")):
+        Path(folder).mkdir(exist_ok=True)
+        Path(folder, f"{name}.py").write_text(PLUGIN)
+        Path(folder, "scaling.py").write_text(f"FACTOR = {folder!r}")
+    with pytest.raises(cc.UserError, match=r"two/a\.py: the name a is taken by one/a\.py"):
+        with_plugins(["one/a.py", "two/a.py"])
+    known = with_plugins(["one/a.py", "two/b.py"])
+    assert [load(known[name]).FACTOR for name in "aba"] == ["one", "two", "one"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"\xef\xbb\xbf" + PLUGIN.replace("\n", "\r\n").encode(),
+        "# coding: latin-1\n# é\n".encode("latin-1") + PLUGIN.encode(),
+        b"from helpers import measure as analyse",
+        b"try:\n    from fast import analyse\nexcept ImportError:\n    analyse = print",
+    ],
+)
+def test_as_people_write_it(text):
+    Path("é-1.py").write_bytes(text)
+    assert with_plugins(["é-1.py"])["é-1"].drawn
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        (
+            "xr.Dataset({'x': ('layer', [1, 2])})",
+            "no `context` dimension; its dimensions are layer",
+        ),
+        ("{'x': 1}", "must return a Dataset, not dict"),
+        ("xr.Dataset({'x': ('context', [1])})", "each index from 0 to 1 once, not [0]"),
+        ("xr.Dataset({'x': ('context', [1, 2])}, {'context': [0.7, 0.9]})", "not [0.7, 0.9]"),
+        ("xr.Dataset({'p': ('context', [1, 2])})", "has `p`, which pooling adds"),
+        ("xr.Dataset({'a/b': ('context', [1, 2])})", "`a/b` cannot be stored"),
+        ("xr.Dataset({x: ('context', [1, 2]) for x in ('x', 'x_mean')})", "rename one of them"),
+        ("model.layers", "line 3, in analyse: AttributeError"),
+        ("model.run_with_cache(probe, 'resid')", "line 3, in analyse: UserError: no hook"),
+        ("exit(0)", "line 3, in analyse: SystemExit"),
+    ],
+)
+def test_the_trial_on_an_untrained_model_names_the_file_and_the_cause(result, message):
+    Path("size.py").write_text(ANALYSE.format(result))
+    with pytest.raises(forked.Failed) as error:
+        forked.job(settings(), "trial.py", f"{STUDY}/data/size.tried")
+    said = str(error.value).rpartition("error: ")[2]
+    assert "size.py" in said and message in said
+    assert ("line 3" in message) == (f"return {result}" in said)
+
+
+def test_an_error_in_a_helper_shows_the_helpers_line():
+    furnish(".")
+    Path("scaling.py").write_text("\nFACTOR = 1 / 0\n")
+    with pytest.raises(forked.Failed, match=r"scaling\.py, line 2.*ZeroDivisionError.*\n.*1 / 0"):
+        forked.job(settings(), "trial.py", f"{STUDY}/data/size.tried")
+
+
+@pytest.fixture(scope="module")
+def runs():
+    config = resolve(SMALL)
+    return [random_run(config, (0,), seed) for seed in (1, 2)]
+
+
+def test_a_function_is_summarised_drawn_saved_and_opened(runs):
+    def backwards(model, probe):
+        probe[:] = 0  # which the next model must not see
+        weights = model.embed.W_E.detach()[[7, 1], 0]
+        return xr.DataArray(weights, {"context": [1, 0]}, name="first")
+
+    numbers = cc.summarise(backwards, runs, probe={"sequences": 20})
+    expected = np.mean([run.checkpoints["selected"].weights[16] for run in runs])
+    assert numbers["first_mean"].sel(stage="trained", role="held-out")[0] == pytest.approx(expected)
+    assert len(cc.draw(backwards, numbers).axes) == 1
+    pooled = cc.analyse_runs(backwards, runs, probe={"sequences": 20})
+    pooled.to_netcdf("mine.nc")
+    xr.testing.assert_identical(cc.load_dataset("mine.nc"), pooled)
+
+
+def test_a_label_that_differs_by_model_stays_with_its_model(runs):
+    def best(model, probe):
+        return xr.Dataset({"x": ("context", [1, 2])}, {"best": model.embed.W_E[0, 0].item()})
+
+    found = cc.analyse_runs(best, runs, probe={"sequences": 20})["best"].sel(stage="trained")
+    assert list(found) == [run.checkpoints["selected"].weights[0] for run in runs]
+
+
+@pytest.mark.slow
+def test_its_own_summary_figure_and_caption_in_each_cell_of_a_sweep():
+    sweep = furnish(".", sweep={"training.steps": [10, 20]})
+    Path("size.py").write_text(PLUGIN + OWN)
+    forked.run(sweep)
+    whole = pd.read_csv(STUDY / "tables/size.csv").query("quantity == 'size_mean'")
+    whole = whole.set_index(["training.steps", "stage", "role"])["value"]
+    for steps in (10, 20):
+        cell = STUDY / "cells" / f"steps-{steps}"
+        (gap,) = pd.read_csv(cell / "tables/size.csv").query("quantity == 'gap'").itertuples()
+        assert gap.units == "logits"
+        means = whole[steps, "trained"]
+        assert gap.value == pytest.approx(means["held-out"] - means["supervised"])
+        page = (cell / "report.html").read_text()
+        assert f"After {steps} steps, &lt;b&gt;" in page and "Logits &lt;large&gt;" in page
+        assert f'href="cells/steps-{steps}/report.html"' in (STUDY / "report.html").read_text()
+    models = pd.read_csv(STUDY / "tables/models.csv")
+    assert list(models["sweep.training.steps"]) == [10, 10, 20, 20]
+
+
+@pytest.mark.slow
+def test_a_faulty_plugin_stops_the_workflow_before_training(tmp_path):
+    workflow = Workflow.copy(tmp_path, json.dumps(settings()))
+    (workflow.folder / "size.py").write_text(ANALYSE.format("1 / 0"))
+    assert workflow.plan()["trial"] == 1 and not (workflow.folder / "results").exists()
+    output = workflow.run(fails=True)
+    assert "size.py, line 3, in analyse: ZeroDivisionError" in output
+    assert "train" not in jobs(output) and not workflow.models()
+
+
+class TestTools:
+    """What an analysis of one's own may call, against the definitions."""
+
+    def test_the_kl_and_the_masks(self, reference_model):
+        process = reference_model.process
+        tokens = cc.encode(process, "1:X- 1:Y2- 1:Y1+ | Y1+ Y2+ X+ | 2:Y1+ 2:Y2+ 2:X- |", 0)
+        hidden, supervised, held_out = (
+            list(np.flatnonzero(x)) for x in cc.masks(process, tokens, 0)
+        )
+        assert (hidden, held_out, supervised) == ([6], [5], [0, 1, 3, 4, 7, 8, 9])
+        kl = cc.kl_to_bayes(process, tokens, torch.zeros(1, 12, 19))
+        p = np.array([49, 9]) / 58  # of the parent, after two agreeing children at 0.7
+        assert kl[0, 5] == pytest.approx(p @ np.log(19 * p)) and kl[0, 6] == pytest.approx(
+            np.log(19)
+        )
+        means = cc.context_means(process, tokens, np.arange(12))
+        np.testing.assert_equal(means.values, [np.mean([3, 4, 5]), np.nan, np.mean([7, 8, 9])])
+        with pytest.raises(cc.UserError, match="do not fit the tokens"):
+            cc.kl_to_bayes(process, tokens, torch.zeros(1, 11, 19))
+
+    @pytest.mark.parametrize("hook", ["logits", "blocks.1.attn.hook_z"])
+    def test_cell_means_are_those_of_whole_sequences(self, reference_model, hook):
+        process = reference_model.process
+        probe = cc.sample(process, 12)[:, :8]  # so that every history is one triplet
+        means = cc.cell_means(reference_model, probe, hook, slots=2).sel(context=1)
+        tokens = np.hstack([probe[4:8, :4], np.tile(cc.encode(process, "Y2- X+", 1), (4, 1))])
+        logits, cache = reference_model.run_with_cache(tokens)
+        expected = (cache | {"logits": logits.detach()})[hook][:, -1].mean(0).flatten()
+        np.testing.assert_allclose(means.sel(prefix="Y2- X+"), expected, atol=1e-4)
+        assert means["frequency"].sel(prefix="Y2- X+") == pytest.approx(0.5 * 0.2 / 6)
+
+
+class TestHookPoints:
+    def test_torchs_own_hooks_see_and_change_each(self, reference_model):
+        tokens = [3, 5, 1, 0, 9]
+        for name, expected in reference_model.run_with_cache(tokens)[1].items():
+            seen = []
+            point = reference_model.get_submodule(name)
+            with point.register_forward_hook(lambda _, __, x, seen=seen: seen.append(x) or 2 * x):
+                logits = reference_model(tokens)
+            assert torch.equal(seen[0], expected)
+            assert torch.equal(
+                logits, reference_model.run_with_hooks(tokens, {name: lambda x: 2 * x})
+            )
+
+    def test_a_hook_may_run_the_model(self, reference_model):
+        name = "blocks.1.hook_resid_post"
+        hooks = {name: lambda _: reference_model.run_with_cache([4], name)[1][name]}
+        assert torch.equal(reference_model.run_with_hooks([3], hooks), reference_model([4]))
+
+    def test_which_calls_track_gradients(self, reference_model):
+        seen, name = [], "blocks.0.hook_resid_mid"
+        logits, cache = reference_model.run_with_cache([3], name)
+        hooked = reference_model.run_with_hooks([3], {name: seen.append})
+        edited = cc.steer(reference_model, [3], name, np.ones(16))
+        patched = cc.patch(reference_model, [3], name, [4])
+        tracked = (reference_model([3]), logits, hooked, seen[0], edited, patched)
+        assert all(x.requires_grad for x in tracked) and not cache[name].requires_grad
+
+    @pytest.mark.slow
+    @pytest.mark.xdist_group("lens")
+    def test_nnsight_reads_and_edits_them(self, reference_model):
+        tokens, node = torch.tensor([[3, 5, 1, 0, 9, 11]]), "blocks.0.hook_resid_mid"
+        expected = reference_model.run_with_hooks(tokens, {node: lambda x: x * 2})
+        cache = reference_model.run_with_cache(tokens)[1]
+        wrapped = need_module("nnsight").NNsight(reference_model)
+        with wrapped.trace(tokens):
+            pattern = wrapped.blocks[0].attn.hook_pattern.output.save()
+            wrapped.blocks[0].hook_resid_mid.output = wrapped.blocks[0].hook_resid_mid.output * 2
+            logits = wrapped.output.save()
+        torch.testing.assert_close(pattern, cache["blocks.0.attn.hook_pattern"])
+        torch.testing.assert_close(logits, expected)

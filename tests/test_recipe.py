@@ -1,0 +1,46 @@
+"""The recipe's hash names a folder of models: it must follow every key that affects the weights."""
+
+from typing import Literal, get_args, get_origin
+
+import pytest
+from pydantic import create_model
+
+from commoncause.config.reading import resolve
+from commoncause.config.recipe import NO_EFFECT, recipe_hash
+from commoncause.config.schema import Config, ModelConfig, Recipe
+
+KEYS = [(name, key) for name, section in Recipe() for key in type(section).model_fields]
+
+
+def other_values(section, key):
+    field = type(getattr(Recipe(), section)).model_fields[key]
+    if get_origin(field.annotation) is Literal:
+        return [x for x in get_args(field.annotation) if x != field.default]
+    if isinstance(field.default, bool):
+        return [not field.default]
+    lists = {
+        "betas": [[0.8, 0.999], [0.9, 0.99]],
+        "contexts": [
+            [0.7, 0.8],
+            [0.8, 0.7, 0.9],
+            [[0.7, 0.8], 0.8, 0.9],
+            [{"p": 0.7, "prior": 0.6}, 0.8, 0.9],
+        ],
+    }
+    return lists.get(key) or [field.default + 1]
+
+
+@pytest.mark.parametrize(("section", "key"), KEYS)
+def test_each_key_changes_the_hash(section, key):
+    configs = [resolve({section: {key: x}}) for x in other_values(section, key)]
+    hashes = {recipe_hash(config) for config in (Config(), *configs)}
+    assert len(hashes) == (1 if f"{section}.{key}" in NO_EFFECT else 1 + len(configs))
+
+
+def test_a_new_key_is_one_edit_and_at_its_default_changes_no_hash():
+    later = create_model("Later", __base__=ModelConfig, dropout=(float, 0.0))
+
+    def hashed(**keys):
+        return recipe_hash(Recipe(model=later(**keys)))
+
+    assert hashed() == hashed(dropout=0) == recipe_hash(Recipe()) != hashed(dropout=0.1)
