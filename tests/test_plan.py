@@ -103,6 +103,7 @@ def test_imports_are_followed_however_they_are_written(tmp_path):
         (tmp_path / name).write_text(text)
     found = closure([tmp_path / "main.py"], tmp_path)
     assert {path.relative_to(tmp_path).as_posix() for path in found} == {*sources} - {"unused.py"}
+    assert tmp_path / "c.py" not in closure([tmp_path / "main.py"], tmp_path, "a")
 
 
 @pytest.fixture(scope="module")

@@ -78,6 +78,13 @@ def test_what_can_be_read_off_the_file_is_said_before_any_job(name, text, messag
     assert "\n" not in str(error.value)
 
 
+def test_a_syntax_error_in_a_helper_is_found_too():
+    Path("a.py").write_text(PLUGIN)
+    Path("scaling.py").write_text("FACTOR = (")
+    with pytest.raises(cc.UserError, match=r"scaling\.py, line 1: SyntaxError"):
+        with_plugins(["a.py"])
+
+
 def test_two_plugins_cannot_share_a_name_but_their_helpers_can():
     for folder, name in (("one", "a"), ("two", "a"), ("two", "b")):
         Path(folder).mkdir(exist_ok=True)

@@ -37,15 +37,21 @@ def names(tree: ast.AST) -> Iterator[str]:
                 yield from names(node)
 
 
-def closure(paths: Iterable[Path], root: Path) -> list[Path]:
-    """The files, and all those under `root` that they import, directly or not."""
+def closure(paths: Iterable[Path], root: Path, package: str | None = None) -> list[Path]:
+    """The files, and all those under `root` that they import, directly or not.
+
+    `package` keeps to one package, for a root that holds every installed one.
+    """
     found: set[Path] = set()
     waiting = list(paths)
     while waiting:
         if (path := waiting.pop()) not in found:
             found.add(path)
             for level, parts in _imports(parse(path)):
-                waiting += _files(path.absolute().parents[level - 1] if level else root, parts)
+                if level:
+                    waiting += _files(path.absolute().parents[level - 1], parts)
+                elif package in (None, parts[0]):
+                    waiting += _files(root, parts)
     return sorted(found)
 
 

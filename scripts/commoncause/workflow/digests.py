@@ -51,7 +51,7 @@ class Digests:
         if plugin:  # through commoncause's public names it can reach any of our code
             files = [*own_files(plugin), *sorted(PACKAGE.rglob("*.py"))]
         else:
-            files = closure([ROOT / "scripts" / path], PACKAGE.parent)
+            files = closure([ROOT / "scripts" / path], PACKAGE.parent, PACKAGE.name)
         files += [file for pattern in assets for file in PACKAGE.glob(pattern)]
         return _digest(repr(sorted((x.name, self._content(x)) for x in files)).encode())
 
