@@ -24,14 +24,21 @@ model:
   heads: 1                    # attention heads per layer; they share the width equally
   width: 16                   # size of the residual stream
   mlp_width: 16               # hidden units of each MLP
-  max_positions: 1000         # length of the table of sinusoidal positions
+  max_positions: 1000         # the longest sequence; the length of the table of positions
+  init: torch                 # torch (its defaults) or gpt; docs/variants.md has this and the next five
+  embedding_scale: 1          # multiplies the token embeddings
+  embeddings: free            # free, tied to the unembedding, or factored into context and role
+  shared_layers: false        # true gives every block the same weights
+  final_norm: layer           # before the unembedding: layer, rms or none
+  positions: sinusoidal       # sinusoidal, learned, alibi or none
 
 training:
   steps: 3000                 # optimiser steps, each on a fresh batch
   batch_size: 384             # sequences per step
   learning_rate: 0.05         # of AdamW
   decay_share: 0              # the last share of the steps, over which the rate falls linearly to 0
-  weight_decay: 0.03          # decoupled, on all parameters
+  weight_decay: 0.03          # decoupled
+  decay_on: all               # all parameters, or matrices: not the biases and the norms' gains
   betas: [0.9, 0.999]         # of AdamW
   clip_norm: 1                # the gradient's largest norm
 

@@ -45,6 +45,7 @@ class _Enough(Exception):
 @torch.no_grad()
 def activations(model: Transformer, tokens: Array, names: Collection[str]) -> dict[str, Tensor]:
     """As `run_with_cache` gives them, but the pass goes no further than the last."""
+    model.check_hooks(names)
     read = {}
 
     def tap(name: str, x: Tensor) -> Tensor:
@@ -104,6 +105,8 @@ class Histories:
 
         `prefixes` is [prefix, slot] or [history, prefix, slot]. Edits act at the slot `at` alone.
         """
+        # Not every model has every hook, and an edit at one that it lacks would pass unseen.
+        self.model.check_hooks({*names, *(add or ()), *(replace or ())} - {LOGITS})
         tokens = np.broadcast_to(self.tokens(prefixes), (self.count, *prefixes.shape[-2:]))
         step = max(1, BRANCH_TOKENS // tokens.shape[2])
 

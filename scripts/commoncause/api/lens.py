@@ -21,6 +21,13 @@ def to_transformer_lens(model: Transformer, *, key_mask: bool = True) -> "Transf
 
     With `key_mask` the copy hides the held-out parents from attention itself, as the model does.
     """
+    shape = model.config
+    for key, lacking in {"final_norm": "none", "positions": "alibi"}.items():
+        if getattr(shape, key) == lacking:
+            raise UserError(
+                f"TransformerLens's native model cannot express model.{key} = {lacking}; "
+                "use the model's own run_with_cache and run_with_hooks"
+            )
     try:
         from transformer_lens.config import TransformerBridgeConfig
         from transformer_lens.model_bridge import TransformerBridge
@@ -30,7 +37,6 @@ def to_transformer_lens(model: Transformer, *, key_mask: bool = True) -> "Transf
             "to_transformer_lens needs TransformerLens 4: pip install 'transformer-lens>=4.5,<5'"
         ) from error
 
-    shape = model.config
     config = TransformerBridgeConfig(
         n_layers=shape.layers,
         n_heads=shape.heads,
@@ -41,6 +47,7 @@ def to_transformer_lens(model: Transformer, *, key_mask: bool = True) -> "Transf
         n_ctx=shape.max_positions,
         act_fn="gelu",
         normalization_type="LN",
+        final_rms=shape.final_norm == "rms",
         eps=LAYER_NORM_EPS,
         device=str(model.W_pos.device),
     )
@@ -48,7 +55,7 @@ def to_transformer_lens(model: Transformer, *, key_mask: bool = True) -> "Transf
         bridge = TransformerBridge.boot_native(
             config, device=model.W_pos.device, dtype=model.W_pos.dtype
         )
-    weights = model.state_dict() | {"pos_embed.W_pos": model.W_pos}
+    weights = model.state_dict() | {"pos_embed.W_pos": model.W_pos.detach()}
     bridge.load_state_dict(convert_tl_checkpoint(weights, config))
     if key_mask:
         hide = partial(_hide_parents, model.process, model.held_out)

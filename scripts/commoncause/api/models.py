@@ -1,6 +1,8 @@
 """Loading and training models."""
 
+import hashlib
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +13,12 @@ from commoncause.config.recipe import parse_run_name, recipe_hash, run_name
 from commoncause.config.schema import Recipe
 from commoncause.core import installation
 from commoncause.core.errors import UserError
+from commoncause.model.given import flat_weights
+from commoncause.model.parameters import Parameters
 from commoncause.training import published
 from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
-from commoncause.training.record import Run
+from commoncause.training.record import OWN_WEIGHTS, Run
 from commoncause.training.runs import read_run, write_run
 from commoncause.training.supervise import supervise
 
@@ -62,6 +66,7 @@ def train(
     *,
     study: str | Path | None = None,
     path: str | Path | None = None,
+    weights: "Transformer | Mapping[str, Any] | None" = None,
     **settings: Any,
 ) -> Run:
     """Train one model, to the weights that the workflow would give it.
@@ -69,6 +74,9 @@ def train(
     `study` (a shipped one's name, or a file) and then `settings`, such as
     `training={"steps": 500}`, are laid over config.yaml. With a `path` the run is saved there,
     resumes if it was interrupted, and is read back if it has finished.
+
+    With `weights`, a model or a state dict, training starts from those and not from the seed's.
+    The run is then marked as your own: see `Run.own_weights`.
     """
     check_keys(settings, TRAINING_KEYS)
     raw = reading.read_file(installation.ROOT / "config.yaml")
@@ -79,6 +87,10 @@ def train(
     one_run = {"held_out": [np.asarray(held_out).tolist()], "seeds": [seed], "pretrained": None}
     config = reading.resolve(reading.merge(raw, settings) | one_run)
     (contexts,), (seed,) = config.held_out_sets, config.seeds
+    start, mark = None, None
+    if weights is not None:
+        start = flat_weights(Parameters(config.model, config.process.vocabulary), weights)
+        mark = hashlib.sha256(start.astype("<f4").tobytes()).hexdigest()[:16]
 
     if path is not None and Path(path).exists():
         run = read_run(path)
@@ -88,14 +100,21 @@ def train(
             seed,
         ):
             raise UserError(f"{path}: holds another model; delete it, or choose another path")
+        if run.own_weights != mark:
+            raise UserError(
+                f"{path}: holds a run that started from other weights; "
+                "delete it, or choose another path"
+            )
         return run
     engine, _ = choose_engine(config, config.engine, config.device, config.threads)
     recipe = Recipe(**{key: getattr(config, key) for key in Recipe.model_fields})
-    trainer = Trainer(recipe, contexts, seed, engine)
+    trainer = Trainer(recipe, contexts, seed, engine, initial_weights=start)
     if path is None:
-        return supervise(trainer)
-    resume = Path(path).with_name(f".{Path(path).name}.resume.npz")
-    run = supervise(trainer, resume)
+        return _marked(supervise(trainer), mark)
+    # Each start has a resume file of its own, so that none can carry on from another's.
+    stem = f"{Path(path).name}.{mark}" if mark else Path(path).name
+    resume = Path(path).with_name(f".{stem}.resume.npz")
+    run = _marked(supervise(trainer, resume), mark)
     write_run(run, path, config.model_dump(mode="json"))
     resume.unlink(missing_ok=True)
     return run
@@ -106,6 +125,10 @@ def check_keys(settings: Mapping[str, Any], allowed: Collection[str]) -> None:
     for key in settings:
         if key not in allowed:
             raise UserError(f"no setting {key!r} here; the settings are {', '.join(allowed)}")
+
+
+def _marked(run: Run, mark: str | None) -> Run:
+    return replace(run, fingerprint=run.fingerprint | {OWN_WEIGHTS: mark}) if mark else run
 
 
 def _study_file(study: str | Path) -> Path:

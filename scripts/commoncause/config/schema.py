@@ -74,6 +74,12 @@ class ModelConfig(Section):
     width: Annotated[Int, Field(ge=2, le=1024)] = 16
     mlp_width: Annotated[Int, Field(ge=1, le=4096)] = 16
     max_positions: Annotated[Int, Field(ge=1, le=20_000)] = 1000
+    init: Literal["torch", "gpt"] = "torch"
+    embedding_scale: Annotated[Float, Field(gt=0)] = 1.0
+    embeddings: Literal["free", "tied", "factored"] = "free"
+    shared_layers: bool = False
+    final_norm: Literal["layer", "rms", "none"] = "layer"
+    positions: Literal["sinusoidal", "learned", "alibi", "none"] = "sinusoidal"
 
     @property
     def head_width(self) -> int:
@@ -95,6 +101,7 @@ class TrainingConfig(Section):
     learning_rate: Annotated[Float, Field(gt=0)] = 0.05
     decay_share: Annotated[Float, Field(ge=0, le=1)] = 0.0
     weight_decay: Annotated[Float, Field(ge=0)] = 0.03
+    decay_on: Literal["all", "matrices"] = "all"
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     clip_norm: Annotated[Float, Field(gt=0)] = 1.0
 

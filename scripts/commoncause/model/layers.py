@@ -58,6 +58,13 @@ class Embed(Part):
         return F.embedding(tokens, self.W_E)
 
 
+class PosEmbed(Part):
+    W_pos: Tensor  # a parameter, or a buffer that the transformer adds
+
+    def forward(self, positions: Tensor) -> Tensor:
+        return self.W_pos[positions]
+
+
 class Unembed(Part):
     W_U: Tensor
     b_U: Tensor
@@ -78,6 +85,25 @@ class LayerNorm(Part):
         sigma = (x.square().mean(-1, keepdim=True) + LAYER_NORM_EPS).sqrt()
         x = x / self.hook("scale", sigma, tap)
         return self.hook("normalized", x, tap) * self.w + self.b
+
+
+class RMSNorm(Part):
+    """LayerNorm with no centring and no bias."""
+
+    hooks = ("scale", "normalized")
+    w: Tensor
+
+    def forward(self, x: Tensor, tap: Tap) -> Tensor:
+        sigma = (x.square().mean(-1, keepdim=True) + LAYER_NORM_EPS).sqrt()
+        return self.hook("normalized", x / self.hook("scale", sigma, tap), tap) * self.w
+
+
+class NoNorm(Part):
+    def forward(self, x: Tensor, tap: Tap) -> Tensor:
+        return x
+
+
+NORMS = {"layer": LayerNorm, "rms": RMSNorm, "none": NoNorm}
 
 
 class Attention(Part):

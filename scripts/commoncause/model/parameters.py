@@ -10,6 +10,9 @@ from commoncause.core.arrays import Array
 from commoncause.core.streams import Purpose, Stream
 
 LAYER_NORM_EPS = 1e-5
+GPT_STD = 0.02
+POSITIONS = "pos_embed.W_pos"  # a parameter only if they are learned
+FINAL_NORM = {"layer": ("w", "b"), "rms": ("w",), "none": ()}
 
 # Keys and dimensions follow TransformerLens.
 BLOCK = {
@@ -38,32 +41,35 @@ class Packing:
     def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
         self.shapes = shapes
         self.size = 0
-        self._slices = {}
+        self.slices = {}
         for key, shape in shapes.items():
-            self._slices[key] = slice(self.size, self.size + prod(shape))
+            self.slices[key] = slice(self.size, self.size + prod(shape))
             self.size += prod(shape)
 
     def unpack(self, flat: Any) -> dict[str, Any]:
         """Views into a numpy or torch vector."""
-        return {key: flat[part].reshape(self.shapes[key]) for key, part in self._slices.items()}
+        return {key: flat[part].reshape(self.shapes[key]) for key, part in self.slices.items()}
 
     def pack(self, arrays: dict[str, Array]) -> Array:
         return np.concatenate([arrays[key].ravel() for key in self.shapes], dtype=np.float32)
 
 
 class Parameters(Packing):
+    """The plain weights: what the forward pass reads, with nothing tied or shared."""
+
     def __init__(self, config: ModelConfig, vocabulary: int) -> None:
         self.config, self.vocabulary = config, vocabulary
         self.dims: dict[str, tuple[str, ...]] = {
             "embed.W_E": ("token", "d_model"),
+            **({POSITIONS: ("position", "d_model")} if config.positions == "learned" else {}),
             **{f"blocks.{n}.{key}": d for n in range(config.layers) for key, d in BLOCK.items()},
-            "ln_final.w": ("d_model",),
-            "ln_final.b": ("d_model",),
+            **{f"ln_final.{name}": ("d_model",) for name in FINAL_NORM[config.final_norm]},
             "unembed.W_U": ("d_model", "token"),
             "unembed.b_U": ("token",),
         }
         size = {
             "token": vocabulary,
+            "position": config.max_positions,
             "d_model": config.width,
             "head": config.heads,
             "d_head": config.head_width,
@@ -72,23 +78,24 @@ class Parameters(Packing):
         super().__init__({key: tuple(size[d] for d in dims) for key, dims in self.dims.items()})
 
     def initial(self, seed: int) -> Array:
-        """PyTorch's default distributions, drawn here so that every engine starts alike."""
+        """Drawn here so that every engine starts alike. model.trainable then ties or scales them."""
         stream = Stream(Purpose.INITIALISATION, seed)
-        arrays = {}
-        for key, shape in self.shapes.items():
-            name = key.rsplit(".", 1)[1]
-            if name == "W_E":
-                arrays[key] = stream.normal(*shape)
-            elif name in ("w", "b"):
-                arrays[key] = np.full(shape, float(name == "w"))
-            else:
-                fan_in = self.config.mlp_width if name.endswith("_out") else self.config.width
-                arrays[key] = (2 * stream.uniform(*shape) - 1) / np.sqrt(fan_in)
-        return self.pack(arrays)
+        # A stream apart, so that learned positions change no other weight.
+        streams = {POSITIONS: Stream(Purpose.INITIALISATION, seed, 1)}
+        return self.pack({key: self._draw(key, streams.get(key, stream)) for key in self.shapes})
+
+    def _draw(self, key: str, stream: Stream) -> Array:
+        name, shape = key.rsplit(".", 1)[1], self.shapes[key]
+        if name in ("w", "b"):
+            return np.full(shape, float(name == "w"))
+        if self.config.init == "gpt":
+            return GPT_STD * stream.normal(*shape) if is_matrix(key) else np.zeros(shape)
+        if name in ("W_E", "W_pos"):  # from here on, PyTorch's default distributions
+            return stream.normal(*shape)
+        fan_in = self.config.mlp_width if name.endswith("_out") else self.config.width
+        return (2 * stream.uniform(*shape) - 1) / np.sqrt(fan_in)
 
 
-def sinusoids(positions: int, width: int) -> Array:
-    """Sines on even features and cosines on odd ones, [position, d_model]."""
-    feature = np.arange(width)
-    angle = np.arange(positions)[:, None] / 10_000 ** (2 * (feature // 2) / width)
-    return np.where(feature % 2 == 0, np.sin(angle), np.cos(angle))
+def is_matrix(key: str) -> bool:
+    """By name, since the heads' biases have two dimensions too."""
+    return ".W_" in key

@@ -12,6 +12,7 @@ import numpy as np
 from commoncause.config.schema import Recipe, TrainingConfig, ValidationConfig
 from commoncause.training.engines.interface import Engine
 from commoncause.training.loop import Trainer
+from commoncause.training.record import OWN_WEIGHTS
 
 TOLERANCE = 2e-4  # engines and processors round differently, by about a hundredth of this
 
@@ -26,6 +27,7 @@ def miniature(recipe: Recipe) -> Recipe:
         clip_norm=0.2,
         betas=recipe.training.betas,
         decay_share=recipe.training.decay_share,
+        decay_on=recipe.training.decay_on,
     )
     validation = ValidationConfig(sequences=8, every=2, seed=recipe.validation.seed)
     return Recipe(
@@ -48,7 +50,8 @@ def fingerprint(recipe: Recipe, engine: Engine) -> dict[str, Any]:
 
 def same_fingerprint(a: dict[str, Any], b: dict[str, Any]) -> bool:
     """In the parts that both have, so that adding a part does not make old models stale."""
-    return a.get("data") == b["data"] and all(
+    exact = {"data", OWN_WEIGHTS}
+    return all(a.get(key) == b.get(key) for key in exact) and all(
         len(a[key]) == len(b[key]) and np.allclose(a[key], b[key], TOLERANCE, TOLERANCE / 10)
-        for key in a.keys() & b.keys() - {"data"}
+        for key in a.keys() & b.keys() - exact
     )

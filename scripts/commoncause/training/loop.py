@@ -1,6 +1,7 @@
 """One run of a recipe, a step at a time."""
 
 import time
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from commoncause.config.schema import HeldOut, Recipe
 from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
 from commoncause.core.streams import Purpose, Stream
-from commoncause.model.parameters import Parameters
 from commoncause.process.masks import Batch, training_batch
 from commoncause.process.nets import Process
 from commoncause.process.sampler import Sampler
@@ -16,7 +16,7 @@ from commoncause.process.sets import validation_set
 from commoncause.training import optimiser, selection
 from commoncause.training.engines.interface import Engine
 from commoncause.training.record import Checkpoint, Run
-from commoncause.training.state import State
+from commoncause.training.state import State, trainable
 from commoncause.training.validation import Validator
 
 BULK_TOKENS = 1_000_000  # bounds the memory of a bulk of steps, and the wait for a signal
@@ -31,10 +31,21 @@ class Trainer:
         seed: int,
         engine: Engine,
         validation_tokens: Array | None = None,
+        initial_weights: Array | None = None,
     ) -> None:
+        """`initial_weights`, plain and flat, take the place of those that the seed would give."""
         self.recipe, self.held_out, self.seed, self.engine = recipe, held_out, seed, engine
         self.process = Process(recipe.process)
         self.sampler = Sampler(self.process)
+        self.trainable = trainable(recipe)
+        if initial_weights is None:
+            self._initial = self.trainable.initial(seed)
+        else:
+            self._initial = self.trainable.expressing(initial_weights)
+        self._map = self.trainable.on(engine.upload)
+        self._decays: Any = 1
+        if recipe.training.decay_on == "matrices":
+            self._decays = engine.upload(self.trainable.matrices())
         if validation_tokens is None:
             validation_tokens = validation_set(self.process, recipe.validation)
         self.validator = Validator(engine, self.process, held_out, validation_tokens)
@@ -48,8 +59,12 @@ class Trainer:
         return training_batch(self.process, tokens, self.held_out)
 
     def initial_state(self) -> State:
-        weights = Parameters(self.recipe.model, self.process.vocabulary).initial(self.seed)
-        return State(weights, np.zeros_like(weights), np.zeros_like(weights))
+        theta = self._initial.copy()
+        return State(theta, np.zeros_like(theta), np.zeros_like(theta))
+
+    def weights(self, state: State) -> Array:
+        """A copy of the plain weights."""
+        return self.trainable.weights(state.weights.copy())
 
     def start(self) -> State:
         state = self.initial_state()
@@ -66,16 +81,17 @@ class Trainer:
     def descend(self, state: State, last: int) -> None:
         """The optimiser's steps up to `last`."""
         engine, steps = self.engine, range(state.step + 1, last + 1)
-        weights, m, v = map(engine.upload, (state.weights, state.m, state.v))
+        theta, m, v = map(engine.upload, (state.weights, state.m, state.v))
         losses = []
         with np.errstate(all="ignore"):  # divergence is reported below, in words
             for step, batch in zip(
                 steps, engine.upload_batches(list(map(self.batch, steps))), strict=True
             ):
-                loss, gradient = engine.gradient(weights, batch)
-                optimiser.update(self.recipe.training, step, weights, m, v, gradient)
+                loss, dweights = engine.gradient(self._map.weights(theta), batch)
+                dtheta = self._map.gradient(dweights)
+                optimiser.update(self.recipe.training, step, theta, m, v, dtheta, self._decays)
                 losses.append(loss)
-        state.weights, state.m, state.v, values = map(engine.download, (weights, m, v, losses))
+        state.weights, state.m, state.v, values = map(engine.download, (theta, m, v, losses))
         if not (np.isfinite(values).all() and np.isfinite(state.weights).all()):
             raise self._diverged(steps[np.isfinite(values[:-1]).sum()])
         state.losses += values.tolist()
@@ -85,9 +101,9 @@ class Trainer:
         """Take a snapshot and validate, if it is time to."""
         step, validation = state.step, self.recipe.validation
         if step in SNAPSHOT_STEPS:
-            state.snapshots[f"step{step}"] = state.weights.copy()
+            state.snapshots[f"step{step}"] = self.weights(state)
         if step % validation.every == 0 or step == self.recipe.training.steps:
-            weights, started = state.weights.copy(), time.monotonic()
+            weights, started = self.weights(state), time.monotonic()
             kl = selection.consider(self.validator, state.best, step, weights, validation.screening)
             state.curve.append([step, float(np.mean(state.losses or np.nan)), *kl])
             state.losses = []
@@ -98,7 +114,7 @@ class Trainer:
             name: Checkpoint(kept.step, kept.weights, kept.scores.mean(axis=0))
             for name, kept in state.best.items()
         }
-        for name, weights in {"last": state.weights, **state.snapshots}.items():
+        for name, weights in {"last": self.weights(state), **state.snapshots}.items():
             step = state.step if name == "last" else int(name.removeprefix("step"))
             checkpoints[name] = Checkpoint(
                 step, weights, self.validator.scores(weights).mean(axis=0)

@@ -16,12 +16,17 @@ def learning_rate(config: TrainingConfig, step: int) -> float:
     return config.learning_rate * min(1.0, left)
 
 
-def update(config: TrainingConfig, step: int, weights: Any, m: Any, v: Any, gradient: Any) -> None:
-    """One step, in place. `m` and `v` are the running means of the gradient and its square."""
+def update(
+    config: TrainingConfig, step: int, weights: Any, m: Any, v: Any, gradient: Any, decays: Any = 1
+) -> None:
+    """One step, in place. `m` and `v` are the running means of the gradient and its square.
+
+    `decays` is 1 where weight decay acts, and 0 elsewhere.
+    """
     norm = (gradient * gradient).sum() ** 0.5
     g = gradient * (config.clip_norm / (norm + CLIP_EPS)).clip(max=1)
     rate, (beta1, beta2) = learning_rate(config, step), config.betas
     m += (1 - beta1) * (g - m)
     v += (1 - beta2) * (g * g - v)
-    weights *= 1 - rate * config.weight_decay
+    weights *= 1 - rate * config.weight_decay * decays
     weights -= rate / (1 - beta1**step) * m / ((v / (1 - beta2**step)) ** 0.5 + ADAM_EPS)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 POSITIONS = ("content", "supervised", "held_out")
 # A row of the learning curve: the step, the mean loss since the row before, and each KL.
 CURVE = ("step", "loss", *(f"kl_{name}" for name in POSITIONS))
+OWN_WEIGHTS = "own_weights"  # in a fingerprint: see Run.own_weights
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,14 @@ class Run:
     curve: Array  # [row, CURVE]
     machines: list[dict[str, Any]]  # the engine, CPU and commit of each stretch of the run
     fingerprint: dict[str, Any] = field(default_factory=dict)  # see training.fingerprint
+
+    @property
+    def own_weights(self) -> str | None:
+        """A digest of the weights that a user started this run from; None if its seed gave them.
+
+        With one, the run is not its recipe's ordinary run, and `step0` need not be untrained.
+        """
+        return self.fingerprint.get(OWN_WEIGHTS)
 
     def model(self, checkpoint: str = "selected") -> "Transformer":
         from commoncause.model.transformer import Transformer

@@ -27,6 +27,10 @@ def shape_flags(parameters: Parameters) -> list[str]:
         raise Unavailable(f"model.width = {config.width} is outside {MIN_WIDTH} to {MAX_WIDTH}")
     if config.mlp_width > MAX_MLP_WIDTH:
         raise Unavailable(f"model.mlp_width = {config.mlp_width} is over {MAX_MLP_WIDTH}")
+    if config.final_norm != "layer":
+        raise Unavailable(f"it has no model.final_norm = {config.final_norm}")
+    if config.positions != "sinusoidal":
+        raise Unavailable(f"it has no model.positions = {config.positions}")
     return [
         f"-DWIDTH={config.width}",
         f"-DMLP_WIDTH={config.mlp_width}",

@@ -13,7 +13,8 @@ import math
 import numpy as np
 
 from commoncause.core.arrays import Array
-from commoncause.model.parameters import Packing, Parameters, sinusoids
+from commoncause.model.parameters import Packing, Parameters
+from commoncause.model.positions import fixed_positions
 
 
 def centred_basis(width: int) -> Array:
@@ -36,7 +37,7 @@ class Folding:
 
     def __init__(self, parameters: Parameters, lanes: int) -> None:
         config, vocabulary = parameters.config, parameters.vocabulary
-        self.layers, self.lanes = config.layers, lanes
+        self.config, self.layers, self.lanes = config, config.layers, lanes
         self.B = centred_basis(config.width)
         self.scale = np.log2(np.e) / np.sqrt(config.head_width)
         D, H, M = config.width - 1, config.heads, config.mlp_width
@@ -64,7 +65,7 @@ class Folding:
         self._saved: dict[str, Array] = {}
 
     def sinusoids(self, length: int) -> Array:
-        rows = self._rows(sinusoids(length, len(self.B)) @ self.B, 0)
+        rows = self._rows(fixed_positions(self.config, length) @ self.B, 0)
         table = aligned(*rows.shape)
         table[:] = rows
         return table

@@ -1,0 +1,147 @@
+"""The parameters that the optimiser moves, and the linear map from them to the plain weights.
+
+Scaled, tied and factored embeddings and shared layers are all this one map. Engines, checkpoints
+and analyses see only the plain weights.
+"""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
+from commoncause.core.streams import Purpose, Stream
+from commoncause.model.parameters import GPT_STD, Packing, Parameters, is_matrix
+
+EMBED, UNEMBED, BLOCKS = "embed.W_E", "unembed.W_U", "blocks."
+TOLERANCE = 1e-5  # of an array's largest entry: rounding, when given weights must fit the map
+
+
+class Trainable(Packing):
+    """Each part of the plain weights is M @ a part of the parameters θ, or a copy of one.
+
+    θ and gradients are flat vectors, of numpy or, after `on`, of torch.
+    """
+
+    def __init__(self, parameters: Parameters, context_of: Array, role_of: Array) -> None:
+        """By token, the numbers of its context and of its role; -1 for the delimiter."""
+        self.parameters, config = parameters, parameters.config
+        shapes = dict(parameters.shapes)
+        self.M: dict[str, Any] = {}  # by plain part; the others are copies
+        self.source = {part: part for part in map(_part, shapes)}
+        if config.embeddings == "factored":
+            self.M[EMBED] = self.M[UNEMBED] = factors = _factors(context_of, role_of)
+            shapes[EMBED] = (factors.shape[1], config.width)
+            shapes[UNEMBED] = shapes[EMBED][::-1]
+        if config.embeddings == "tied":
+            self.source[UNEMBED] = EMBED
+            del shapes[UNEMBED]
+        if config.embedding_scale != 1:
+            self.M[EMBED] = config.embedding_scale * self.M.get(EMBED, np.eye(len(role_of)))
+        if config.shared_layers:
+            self.M[BLOCKS] = np.ones((config.layers, 1))
+            later = tuple(f"blocks.{n}." for n in range(1, config.layers))
+            shapes = {key: shape for key, shape in shapes.items() if not key.startswith(later)}
+        super().__init__(shapes)
+        self.M = {part: M.astype(np.float32) for part, M in self.M.items()}
+        self.is_identity = not self.M and config.embeddings == "free"
+        self._ours, self._plain = _Parts(self), _Parts(parameters)
+
+    def on(self, upload: Callable[[Array], Any]) -> Self:
+        """The same map, for an engine's kind of array."""
+        other = copy(self)
+        other.M = {part: upload(M) for part, M in self.M.items()}
+        return other
+
+    def weights(self, theta: Any) -> Any:
+        """The plain weights. For the plain model they are θ itself, and no copy."""
+        if self.is_identity:
+            return theta
+        weights = _zeros(theta, self.parameters.size)
+        for part, source in self.source.items():
+            x = self._ours.view(theta, source)
+            self._plain.view(weights, part)[:] = self.M[part] @ x if part in self.M else x
+        return weights
+
+    def gradient(self, dweights: Any) -> Any:
+        """The map's transpose: from the gradient of the plain weights to that of θ."""
+        if self.is_identity:
+            return dweights
+        dtheta = _zeros(dweights, self.size)
+        for part, source in self.source.items():
+            d = self._plain.view(dweights, part)
+            self._ours.view(dtheta, source)[:] += self.M[part].T @ d if part in self.M else d
+        return dtheta
+
+    def initial(self, seed: int) -> Array:
+        """What a variant has in common with the plain model starts as it does there."""
+        config, arrays = (
+            self.parameters.config,
+            self.parameters.unpack(self.parameters.initial(seed)),
+        )
+        if config.embeddings == "factored":
+            stream = Stream(Purpose.INITIALISATION, seed, 2)
+            # 0.14 at width 16: about the spread of torch's default for a linear layer.
+            for key, std in {EMBED: 1, UNEMBED: 0.56 / np.sqrt(config.width)}.items():
+                arrays[key] = stream.normal(*self.shapes[key])
+                arrays[key] *= GPT_STD if config.init == "gpt" else std
+        return self.pack(arrays)
+
+    def expressing(self, weights: Array) -> Array:
+        """The smallest θ that gives these plain weights. It is an error if there is none."""
+        theta = np.zeros(self.size, np.float32)
+        for part, source in self.source.items():
+            x = self._plain.view(weights, part)
+            if part in self.M:
+                x = np.linalg.pinv(self.M[part].astype(np.float64), 1e-6) @ x
+            if part == source:
+                self._ours.view(theta, source)[:] = x
+        nearest = self.parameters.unpack(self.weights(theta))
+        for key, given in self.parameters.unpack(weights).items():
+            if not abs(nearest[key] - given).max() <= TOLERANCE * abs(given).max():
+                raise UserError(f"weights: {self._constraint(key)}")
+        return theta
+
+    def matrices(self) -> Array:
+        """1 for each entry of θ that is in a matrix, and 0 for biases and gains."""
+        return self.pack({key: np.full(x, float(is_matrix(key))) for key, x in self.shapes.items()})
+
+    def _constraint(self, key: str) -> str:
+        config = self.parameters.config
+        if _part(key) == BLOCKS:
+            return f"model.shared_layers = true cannot express {key}: it differs between layers"
+        why = "a vector for each token's context plus one for its role"
+        if config.embeddings == "tied":
+            why = f"the transpose of {EMBED}, divided by model.embedding_scale"
+        return f"model.embeddings = {config.embeddings} cannot express {key}: it is not {why}"
+
+
+class _Parts:
+    """A flat vector as a few matrices, with a row for each token's vector or for each layer."""
+
+    def __init__(self, packing: Packing) -> None:
+        self.spans: dict[str, slice] = {}
+        for key, own in packing.slices.items():
+            self.spans[_part(key)] = slice(self.spans.get(_part(key), own).start, own.stop)
+        self.rows = {key: shape[0] for key, shape in packing.shapes.items()}
+        self.rows[BLOCKS] = sum(key.endswith("ln1.w") for key in packing.shapes)
+
+    def view(self, flat: Any, part: str) -> Any:
+        matrix = flat[self.spans[part]].reshape(self.rows[part], -1)
+        return matrix.T if part == UNEMBED else matrix
+
+
+def _part(key: str) -> str:
+    return BLOCKS if key.startswith(BLOCKS) else key
+
+
+def _factors(context_of: Array, role_of: Array) -> Array:
+    """Which vectors each token adds up, [token, (the delimiter's, contexts', roles')]."""
+    contexts, roles = (x[:, None] == np.arange(x.max() + 1) for x in (context_of, role_of))
+    return np.hstack([context_of[:, None] < 0, contexts, roles])
+
+
+def _zeros(like: Any, size: int) -> Any:
+    return np.zeros(size, like.dtype) if isinstance(like, np.ndarray) else like.new_zeros(size)
