@@ -13,20 +13,22 @@ static void *take(size_t bytes) {
 int main(int argc, char **argv) {
     if (argc == 1) return printf("%d", lanes()) < 0;
     const int sequences = atoi(argv[1]), length = atoi(argv[2]), n = sequences * length;
-    Weights *weights = take(sizeof(Weights)), *dw = take(sizeof(Weights));
-    Row *sinusoids = take(length * sizeof(Row));
+    const size_t gradient_bytes = sizeof(Gradient) + LEARNED * length * sizeof(ResidualRow);
+    Weights *weights = take(sizeof(Weights));
+    Gradient *dw = take(gradient_bytes);
+    ResidualRow *positions = take(length * sizeof(ResidualRow));
     int16_t *tokens = take(2 * n);
     uint8_t *hidden = take(n), *scored = take(n);
     int32_t *states = take(4 * n);
     float *table = take(4 * VOCABULARY * VOCABULARY), *out = take(4 * n);
 
-    const Problem problem = {weights, sinusoids, tokens, hidden, scored};
+    const Problem problem = {weights, positions, tokens, hidden, scored};
     Workspace *s = workspace_new(length);
     const float loss = gradient(&problem, s, 0, sequences, dw);
     evaluate(&problem, s, 0, sequences, states, table, out);
     fwrite(&loss, 4, 1, stdout);
     fwrite(out, 4, n, stdout);
-    fwrite(dw, sizeof *dw, 1, stdout);
+    fwrite(dw, gradient_bytes, 1, stdout);
     workspace_free(s);
     return 0;
 }

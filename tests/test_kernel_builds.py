@@ -4,6 +4,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,16 @@ from commoncause.training.engines.fused import build
 from commoncause.training.engines.fused.fold import Folding
 
 PAPER = Parameters(ModelConfig(), 19)
+# Between them, each compiler and each instruction set builds both the paper's model and a variant.
+ALIBI = Parameters(ModelConfig(final_norm="rms", positions="alibi"), 19)
+LEARNED = Parameters(ModelConfig(final_norm="none", positions="learned", width=17), 19)
 SANITIZE = ["-O0", "-DROLLED", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+VARIANTS = [  # taken in turn, so that few builds cover them all
+    {},
+    {"final_norm": "rms", "positions": "alibi"},
+    {"final_norm": "none", "positions": "learned"},
+    {"positions": "none"},
+]
 x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="not an x86-64 processor")
 
 
@@ -38,7 +48,8 @@ def check_build(folder, compiler, parameters, lengths, runner=()):
         struct, n = folding.fold(weights), batch.tokens.size
         following = np.roll(batch.tokens, -1, axis=1).astype(np.int32)
         table, out = np.eye(parameters.vocabulary, dtype=np.float32), np.zeros(n, np.float32)
-        arrays = [struct, struct, folding.sinusoids(length), *batch, following, table, out]
+        stale = np.ones(folding.gradient_size(length), np.float32)
+        arrays = [struct, stale, folding.positions(length), *batch, following, table, out]
         result = np.frombuffer(run(3, length, data=b"".join(a.tobytes() for a in arrays)), "f4")
         result = result / batch.scored.sum()
         loss, gradient = oracle.gradient(parameters, weights, batch)
@@ -49,20 +60,30 @@ def check_build(folder, compiler, parameters, lengths, runner=()):
 
 @pytest.mark.slow
 @x86
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize(("flags", "lanes"), [("-mavx2 -mfma", 8), ("-march=x86-64", 4)])
-def test_x86_builds(tmp_path, need, compiler, flags, lanes):
+@pytest.mark.parametrize(
+    ("compiler", "flags", "lanes", "parameters"),
+    [
+        ("gcc", "-mavx2 -mfma", 8, PAPER),
+        ("clang", "-mavx2 -mfma", 8, LEARNED),
+        ("gcc", "-march=x86-64", 4, ALIBI),
+        ("clang", "-march=x86-64", 4, PAPER),
+    ],
+)
+def test_x86_builds(tmp_path, need, compiler, flags, lanes, parameters):
     need(compiler)
     command = [compiler, "-O2", "-Wall", "-Wextra", "-Werror", *flags.split()]
-    assert check_build(tmp_path, command, PAPER, [240, 33]) == lanes
+    assert check_build(tmp_path, command, parameters, [240, 33]) == lanes
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu"])
-def test_arm_builds(tmp_path, need, compiler):
+@pytest.mark.parametrize(
+    ("compiler", "parameters"),
+    [("aarch64-linux-gnu-gcc", PAPER), ("clang --target=aarch64-linux-gnu", ALIBI)],
+)
+def test_arm_builds(tmp_path, need, compiler, parameters):
     need(compiler.split()[0], "aarch64-linux-gnu-gcc", "qemu-aarch64")
     command, qemu = [*compiler.split(), "-O2", "-static"], [shutil.which("qemu-aarch64")]
-    assert check_build(tmp_path, command, PAPER, [240, 33], qemu) == 4
+    assert check_build(tmp_path, command, parameters, [240, 33], qemu) == 4
 
 
 @pytest.mark.slow
@@ -74,6 +95,8 @@ def test_sanitizers_on_random_shapes(tmp_path, need, compiler):
     need(compiler.split()[0])
     # Older sanitizers cannot map their shadow memory under a kernel's widest address randomisation.
     runner = [shutil.which("setarch"), "x86_64", "-R"]
+
+    variants = cycle(VARIANTS)
 
     @settings(max_examples=3)
     @example(heads=1, width=16, mlp_width=16, layers=2, vocabulary=19, lengths=[240, 16, 17, 64])
@@ -87,7 +110,8 @@ def test_sanitizers_on_random_shapes(tmp_path, need, compiler):
     )
     def check(heads, width, mlp_width, layers, vocabulary, lengths):
         width -= width % heads
-        config = ModelConfig(heads=heads, width=width, mlp_width=mlp_width, layers=layers)
+        shape = {"heads": heads, "width": width, "mlp_width": mlp_width, "layers": layers}
+        config = ModelConfig(**shape, **next(variants))
         command = [*compiler.split(), *SANITIZE]
         check_build(tmp_path, command, Parameters(config, vocabulary), lengths, runner)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic
 from commoncause.model.parameters import LAYER_NORM_EPS, Parameters
+from commoncause.model.positions import alibi_slopes
 
 SOURCE = Path(__file__).parent / "kernel"
 MAX_WIDTH, MAX_MLP_WIDTH, MIN_WIDTH = 64, 256, 8
@@ -27,10 +28,6 @@ def shape_flags(parameters: Parameters) -> list[str]:
         raise Unavailable(f"model.width = {config.width} is outside {MIN_WIDTH} to {MAX_WIDTH}")
     if config.mlp_width > MAX_MLP_WIDTH:
         raise Unavailable(f"model.mlp_width = {config.mlp_width} is over {MAX_MLP_WIDTH}")
-    if config.final_norm != "layer":
-        raise Unavailable(f"it has no model.final_norm = {config.final_norm}")
-    if config.positions != "sinusoidal":
-        raise Unavailable(f"it has no model.positions = {config.positions}")
     return [
         f"-DWIDTH={config.width}",
         f"-DMLP_WIDTH={config.mlp_width}",
@@ -38,6 +35,9 @@ def shape_flags(parameters: Parameters) -> list[str]:
         f"-DLAYERS={config.layers}",
         f"-DVOCABULARY={parameters.vocabulary}",
         f"-DEPSILON={LAYER_NORM_EPS}f",
+        f"-DFINAL_NORM=NORM_{config.final_norm.upper()}",
+        f"-DPOSITIONS=POSITIONS_{config.positions.upper()}",
+        f"-DSLOPES={','.join(map(str, alibi_slopes(config)))}",
     ]
 
 

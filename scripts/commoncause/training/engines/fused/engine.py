@@ -49,15 +49,16 @@ class FusedEngine(Engine):
             raise RuntimeError("fold.py and layout.h disagree about the layout of the weights")
         self._gradients = aligned(1, self.folding.size)  # by chunk
         self._pool = ThreadPoolExecutor(threads)
-        self._memory: dict[int, tuple[Array, list[int]]] = {}
+        self._workspaces: dict[int, list[int]] = {}  # by length, one for each thread
 
     def gradient(self, weights: Array, batch: Batch) -> tuple[float, Array]:
         batch = self._checked(weights, batch)
         if batch.scored[:, -1].any():
             raise ValueError("the last position has no next token, so it cannot be scored")
         chunks = _chunks(batch)
-        if len(self._gradients) != len(chunks):
-            self._gradients = aligned(len(chunks), self.folding.size)
+        shape = len(chunks), self.folding.gradient_size(batch.tokens.shape[1])
+        if self._gradients.shape != shape:
+            self._gradients = aligned(*shape)
         losses, gradients = np.zeros(len(chunks)), self._gradients
         address, stride = gradients.ctypes.data, gradients.strides[0]
 
@@ -87,8 +88,9 @@ class FusedEngine(Engine):
         self, work: Callable[[object, int, int], None], chunks: int, weights: Array, batch: Batch
     ) -> None:
         """Each thread takes the next free chunk. ctypes releases the GIL during a call."""
-        sinusoids, workspaces = self._memory_for(batch.tokens.shape[1])
-        arrays = (self.folding.fold(weights), sinusoids, *batch)
+        length = batch.tokens.shape[1]
+        workspaces = self._workspaces_for(length)
+        arrays = (self.folding.fold(weights), self.folding.positions(length), *batch)
         problem = (c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
         tickets = count()
 
@@ -103,15 +105,15 @@ class FusedEngine(Engine):
             for other in others:
                 other.result()
 
-    def _memory_for(self, length: int) -> tuple[Array, list[int]]:
-        if length not in self._memory:
+    def _workspaces_for(self, length: int) -> list[int]:
+        if length not in self._workspaces:
             workspaces = [self.kernel.workspace_new(length) for _ in range(self.threads)]
             for workspace in filter(None, workspaces):
                 weakref.finalize(self, self.kernel.workspace_free, workspace)
             if not all(workspaces):
                 raise MemoryError(f"no memory for sequences of {length} tokens")
-            self._memory[length] = self.folding.sinusoids(length), workspaces
-        return self._memory[length]
+            self._workspaces[length] = workspaces
+        return self._workspaces[length]
 
     def _checked(self, weights: Array, batch: Batch) -> Batch:
         """The kernel trusts its input, so nothing reaches it but through here."""

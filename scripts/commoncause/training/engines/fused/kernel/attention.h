@@ -11,6 +11,17 @@ typedef struct {
     vec *s, *p;    // each key's score, and its weight before that division; may be one array
 } Head;
 
+// What ALiBi adds to a score. Distances are in positions, not rows: hidden ones count.
+typedef struct {
+    const float *key; // the position of each row
+    vec query, slope; // that of each lane; bits lost for each position between
+} Alibi;
+
+INLINE vec alibi_bias(Alibi a, int j) {
+    if (!ALIBI) return splat(0);
+    return (splat(a.key[j]) - a.query) * a.slope;
+}
+
 #define MASKED -1e30f // finite, so that 0 times it is 0
 
 // The query in lane i sees the keys up to at[i].
@@ -27,13 +38,15 @@ INLINE void accumulate_keys(vec s[KEYS], const void *a, int a_j, const vec *x, i
 }
 
 // From head->q to head->z.
-static void attend(ivec at, Row *keys, Head *head) {
+static void attend(ivec at, Row *keys, const Alibi *given, Head *head) {
+    const Alibi alibi = ALIBI ? *given : (Alibi){0}; // a copy, which no store can alias
     const int n = keys_seen(at);
     vec *score = head->s, *p = head->p, top = splat(-INFINITY), total = splat(0);
     Tile q, z;
     UNROLLED for (int f = 0; f < D; f++) q[f] = head->q[f];
     for (int j = 0; j < n; j += KEYS) {
-        vec s[KEYS] = {0};
+        vec s[KEYS];
+        UNROLLED for (int k = 0; k < KEYS; k++) s[k] = alibi_bias(alibi, j + k);
         accumulate_keys(s, keys + j, KEY_FLOATS, q, 1, D);
         if (j + KEYS - 1 > at[0]) {
             UNROLLED for (int k = 0; k < KEYS; k++)
@@ -54,8 +67,9 @@ static void attend(ivec at, Row *keys, Head *head) {
 
 // Takes d from dz to dq, and adds to dkeys or takes the shortcut, if `cut` is not NULL.
 // `ds` is scratch, for the gradient of each key's score.
-static void attend_backward(ivec at, Row *keys, const Head *head, Tile d, Row *dkeys, vec *ds,
-                            const Shortcut *cut) {
+static void attend_backward(ivec at, Row *keys, const Alibi *given, const Head *head, Tile d,
+                            Row *dkeys, vec *ds, const Shortcut *cut) {
+    const Alibi alibi = ALIBI ? *given : (Alibi){0};
     const int n = keys_seen(at);
     const vec *score = head->s, *p = head->p;
     const Shortcut own = cut ? *cut : (Shortcut){0}; // a copy, which no store can alias
@@ -66,15 +80,17 @@ static void attend_backward(ivec at, Row *keys, const Head *head, Tile d, Row *d
     }
     Tile dsum, dbits; // the gradient of the keys' weighted sum, and the same times ln 2
     UNROLLED for (int f = 0; f < D; f++) dbits[f] = (dsum[f] = d[f] * head->per_total) * LN2;
-    const vec mean = dot(dbits, head->z);
+    const vec mean = dot(D, dbits, head->z);
     for (int j = 0; j < n; j += KEYS) {
         vec s[KEYS];
         UNROLLED for (int k = 0; k < KEYS; k++) s[k] = -mean;
         accumulate_keys(s, keys + j, KEY_FLOATS, dbits, 1, D);
         UNROLLED for (int k = 0; k < KEYS; k++) s[k] *= p[j + k];
         if (cut) {
-            UNROLLED for (int k = 0; k < KEYS; k++)
-                shortcut_key(own, &sums, j + k, score[j + k], p[j + k], s[k], mean);
+            UNROLLED for (int k = 0; k < KEYS; k++) {
+                const vec xq = score[j + k] - alibi_bias(alibi, j + k);
+                shortcut_key(own, &sums, j + k, xq, p[j + k], s[k], mean);
+            }
         }
         UNROLLED for (int k = 0; k < KEYS; k++) ds[j + k] = s[k];
     }

@@ -7,7 +7,7 @@
 
 typedef struct {
     const Weights *weights;
-    Row *sinusoids;
+    ResidualRow *positions; // added to the embeddings
     const int16_t *tokens;
     const uint8_t *hidden, *scored;
 } Problem;
@@ -19,7 +19,7 @@ long weight_floats(void) { return sizeof(Weights) / sizeof(float); }
 static long run(const Problem *problem, Workspace *s, int sequence) {
     const long offset = (long)sequence * s->length;
     arrange(s, problem->hidden + offset, problem->scored + offset);
-    if (s->scored.tiles) forward(problem->weights, problem->sinusoids, problem->tokens + offset, s);
+    if (s->scored.tiles) forward(problem->weights, problem->positions, problem->tokens + offset, s);
     return offset;
 }
 
@@ -28,10 +28,10 @@ static long position_of(const Workspace *s, int t, int lane) {
 }
 
 // The summed loss of sequences [first, end), and its gradient.
-double gradient(const Problem *problem, Workspace *s, int first, int end, Weights *dw) {
+double gradient(const Problem *problem, Workspace *s, int first, int end, Gradient *out) {
     const uint64_t mode = flush_denormals();
     double total = 0;
-    memset(dw, 0, sizeof *dw);
+    memset(out, 0, sizeof *out + LEARNED * s->length * sizeof(ResidualRow));
     for (int sequence = first; sequence < end; sequence++) {
         const int16_t *tokens = problem->tokens + run(problem, s, sequence);
         if (!s->scored.tiles) continue;
@@ -42,9 +42,9 @@ double gradient(const Problem *problem, Workspace *s, int first, int end, Weight
             for (int i = 0; i < LANES; i++) next[i] = tokens[position_of(s, t, i) + 1];
             readout(problem->weights, s->h[t], &r);
             const vec weight = live_lanes(&s->scored, t);
-            loss += loss_backward(problem->weights, dw, &r, next, weight, s->h[t]);
+            loss += loss_backward(problem->weights, &out->weights, &r, next, weight, s->h[t]);
         }
-        backward(problem->weights, dw, s);
+        backward(problem->weights, out, s);
         total += sum_lanes(loss);
     }
     set_float_mode(mode);

@@ -46,7 +46,7 @@ INLINE void affine(int in, int out, const void *map, const vec *x, vec *y) {
 // Adds to the map's gradient, and writes dx.
 INLINE void affine_backward(int in, int out, const void *map, void *dmap,
                             const vec *x, const vec *dy, vec *dx) {
-    enum { WIDEST = D > MLP_WIDTH ? D : MLP_WIDTH };
+    enum { WIDEST = R > MLP_WIDTH ? R : MLP_WIDTH };
     vec rows[LANES * VECS(WIDEST)], *dW = dmap, *db = dW + out * VECS(in);
     tile_to_rows(in, x, rows);
     product(in, dx, NULL, 1, map, 1, VECS(in) * LANES, dy, 1, out);

@@ -9,9 +9,10 @@ typedef struct {
     vec log_total; // the log-probability of a token is its logit minus this
 } Readout;
 
-static void readout(const Weights *w, const Tile h, Readout *r) {
-    norm(h, &r->norm);
-    affine(D, VOCABULARY, &w->unembed, r->norm.x, r->logit);
+static void readout(const Weights *w, const Residual h, Readout *r) {
+    if (FINAL_NORM == NORM_NONE) memcpy(r->norm.x, h, sizeof(Residual));
+    else norm(R, h, &r->norm);
+    affine(R, VOCABULARY, &w->unembed, r->norm.x, r->logit);
     vec top = r->logit[0], total = splat(0);
     for (int v = 1; v < VOCABULARY; v++) top = vmax(top, r->logit[v]);
     for (int v = 0; v < VOCABULARY; v++)
@@ -34,14 +35,14 @@ static vec cross_entropy(const Readout *r, ivec state, const float *table) {
 
 // Against the token `next` in each lane, times `weight`. Returns the loss, and writes dh.
 static vec loss_backward(const Weights *w, Weights *dw, const Readout *r, ivec next, vec weight,
-                         Tile dh) {
-    vec dlogit[VOCABULARY], dx[D], chosen = splat(0);
+                         Residual dh) {
+    vec dlogit[VOCABULARY], dx[R], chosen = splat(0);
     for (int v = 0; v < VOCABULARY; v++) {
         chosen = choose(next == v, r->logit[v], chosen);
         dlogit[v] = weight * choose(next == v, r->probability[v] - 1, r->probability[v]);
     }
-    affine_backward(D, VOCABULARY, &w->unembed, &dw->unembed, r->norm.x, dlogit, dx);
-    for (int f = 0; f < D; f++) dh[f] = splat(0);
-    norm_backward(&r->norm, dx, dh);
+    affine_backward(R, VOCABULARY, &w->unembed, &dw->unembed, r->norm.x, dlogit, dx);
+    for (int f = 0; f < R; f++) dh[f] = FINAL_NORM == NORM_NONE ? dx[f] : splat(0);
+    if (FINAL_NORM != NORM_NONE) norm_backward(R, &r->norm, dx, dh);
     return weight * (r->log_total - chosen);
 }

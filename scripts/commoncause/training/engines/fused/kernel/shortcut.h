@@ -1,6 +1,6 @@
 // A shortcut for the gradient of the first layer's keys.
 //
-// A key there is x = (embedding + sinusoid) / sigma, and only the embedding learns. It gets
+// A key there is x = (embedding + position) / sigma. If only the embedding learns, it gets
 //
 //     (dx - x <x, dx> / WIDTH) / sigma,   where dx = sum over queries of (ds q + p dsum).
 //
@@ -12,19 +12,19 @@
 #include "norm.h"
 
 typedef struct {
-    int16_t *token;   // of each key
-    float *per_sigma; // of each key
-    vec *along;       // <x, dx> of each key, spread over the lanes
-    Row *dembed;      // where the first term goes
+    int16_t *token;      // of each key
+    float *per_sigma;    // of each key
+    vec *along;          // <x, dx> of each key, spread over the lanes
+    ResidualRow *dembed; // where the first term goes
 } Shortcut;
 
 typedef struct {
     vec ds[VOCABULARY], p[VOCABULARY];
 } TokenSums;
 
-INLINE int shortcut_pays(ivec at) { return at[LANES - 1] > 2 * VOCABULARY; }
+INLINE int shortcut_pays(ivec at) { return !LEARNED && at[LANES - 1] > 2 * VOCABULARY; }
 
-// Key j's part for a tile of queries. <x, q> is its score; p <x, dsum> = (ds + p mean) / ln 2.
+// Key j's part for a tile of queries. `score` is <x, q>; p <x, dsum> = (ds + p mean) / ln 2.
 INLINE void shortcut_key(Shortcut cut, TokenSums *sums, int j, vec score, vec p, vec ds, vec mean) {
     const int token = cut.token[j];
     const vec per_sigma = splat(cut.per_sigma[j]);
@@ -37,13 +37,13 @@ INLINE void shortcut_key(Shortcut cut, TokenSums *sums, int j, vec score, vec p,
 INLINE void shortcut_tile(Shortcut cut, const TokenSums *sums, Row *q, Row *dsum) {
     for (int c = 0; c < VECS(D); c++) {
         vec *y = cut.dembed[0] + c;
-        product(VOCABULARY, y, y, VECS(D), sums->ds, LANES, 1, q[0] + c, VECS(D), LANES);
-        product(VOCABULARY, y, y, VECS(D), sums->p, LANES, 1, dsum[0] + c, VECS(D), LANES);
+        product(VOCABULARY, y, y, VECS(R), sums->ds, LANES, 1, q[0] + c, VECS(D), LANES);
+        product(VOCABULARY, y, y, VECS(R), sums->p, LANES, 1, dsum[0] + c, VECS(D), LANES);
     }
 }
 
 // After all the queries: adds the second term to dh, for the keys in one tile.
-static void shortcut_finish(Shortcut cut, ivec at, const Norm *n, Tile dh) {
+static void shortcut_finish(Shortcut cut, ivec at, const Norm *n, Residual dh) {
     vec v[LANES], along = splat(0);
     UNROLLED for (int i = 0; i < LANES; i++) v[i] = cut.along[at[i]];
     transpose(v);

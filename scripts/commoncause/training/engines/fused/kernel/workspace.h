@@ -22,14 +22,16 @@ typedef struct {
 typedef struct {
     int length, rows;  // positions in a sequence; those of them that are not hidden
     int32_t *position; // of each row
+    float *where;      // the same, for ALiBi
     Tiling all, scored;
-    Tile *h;           // the residual on the way forward, its gradient on the way back
+    Residual *h;       // the residual on the way forward, its gradient on the way back
     Tile *d;           // the gradient of a head's z, and then of its q
-    Row *scratch, *dkeys;
+    ResidualRow *scratch;
+    Row *dkeys;
     vec *ds;
     Shortcut cut;
     Layer layer[LAYERS];
-    void *owned[12 + 4 * LAYERS];
+    void *owned[13 + 4 * LAYERS];
     int owns, failed;
 } Workspace;
 
@@ -56,11 +58,12 @@ Workspace *workspace_new(int length) {
 
     s->length = length;
     s->position = own(s, length, sizeof(int32_t));
+    s->where = own(s, keys, sizeof(float));
     s->all.at = own(s, tiles, sizeof(ivec));
     s->scored.at = own(s, tiles, sizeof(ivec));
-    s->h = own(s, tiles, sizeof(Tile));
+    s->h = own(s, tiles, sizeof(Residual));
     s->d = own(s, tiles, sizeof(Tile));
-    s->scratch = own(s, keys, sizeof(Row));
+    s->scratch = own(s, keys, sizeof(ResidualRow));
     s->dkeys = own(s, keys, sizeof(Row));
     s->ds = own(s, keys, sizeof(vec));
     for (Layer *layer = s->layer; layer < s->layer + LAYERS; layer++) {
@@ -83,6 +86,7 @@ static void arrange(Workspace *s, const uint8_t *hidden, const uint8_t *scored) 
     int rows = 0, queries = 0;
     for (int i = 0; i < s->length; i++) {
         s->position[rows] = i;
+        if (ALIBI) s->where[rows] = i;
         ((int32_t *)s->all.at)[rows] = ((int32_t *)s->scored.at)[queries] = rows;
         queries += scored[i] && !hidden[i];
         rows += !hidden[i];
@@ -93,13 +97,21 @@ static void arrange(Workspace *s, const uint8_t *hidden, const uint8_t *scored) 
 }
 
 // Zeroed, as far as attention may reach.
-static Row *cleared(const Workspace *s, Row *rows) {
-    return memset(rows, 0, (s->rows + KEYS) * sizeof(Row));
+static void *cleared(const Workspace *s, void *rows, size_t row_size) {
+    return memset(rows, 0, (s->rows + KEYS) * row_size);
+}
+
+// For one head, and the queries in rows `at`.
+INLINE Alibi alibi_for(const Workspace *s, int head, ivec at) {
+    static const float slopes[HEADS] = {SLOPES};
+    Alibi alibi = {s->where, splat(0), splat(slopes[head] * LOG2E)};
+    for (int i = 0; ALIBI && i < LANES; i++) alibi.query[i] = s->where[at[i]];
+    return alibi;
 }
 
 // Moves s->h from one tiling to another. Rows that `from` lacks become 0.
 static void retile(Workspace *s, const Tiling *from, const Tiling *to) {
-    Row *rows = from == &s->all ? s->scratch : cleared(s, s->scratch);
-    EACH_TILE(t, from) scatter(from, t, s->h[t], rows, SET);
-    EACH_TILE(t, to) gather(to, t, rows, s->h[t]);
+    ResidualRow *rows = from == &s->all ? s->scratch : cleared(s, s->scratch, sizeof *rows);
+    EACH_TILE(t, from) scatter(R, from, t, s->h[t], rows, SET);
+    EACH_TILE(t, to) gather_residual(to, t, rows, s->h[t]);
 }
