@@ -19,7 +19,11 @@ def fixed_positions(config: ModelConfig, length: int) -> Array:
 
 
 def alibi_slopes(config: ModelConfig) -> list[float]:
-    """By head, what a score loses for each position between its query and its key."""
+    """By head, what a score loses for each position between its query and its key.
+
+    The ratio is ALiBi's usual one, but the first slope is always 1/2, as it is with 8 heads. The
+    usual slope of a single head, 1/256, trains like no positions at all.
+    """
     if config.positions != "alibi":
         return [0.0] * config.heads
-    return [2 ** (-8 * (head + 1) / config.heads) for head in range(config.heads)]
+    return [2 ** (-1 - 8 * head / config.heads) for head in range(config.heads)]
