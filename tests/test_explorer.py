@@ -73,7 +73,11 @@ class Explorer:
             assert list(map(float, printed)) == pytest.approx(expected, abs=6e-4)
         kl = rel_entr(bayes, logits.double().softmax(-1).numpy()).sum()
         assert float(self.page.text_content("#x-kl").split()[0]) == pytest.approx(kl, abs=2e-4)
-        assert self.read("#x-scale", "sigma") == pytest.approx([cache[SIGMA][0, -1].item()], 1e-4)
+        for control in ("#x-scale", "#x-override", "#x-sigma"):
+            assert self.page.is_visible(control) == (SIGMA in cache)
+        if SIGMA in cache:
+            sigma = cache[SIGMA][0, -1].item()
+            assert self.read("#x-scale", "sigma") == pytest.approx([sigma], 1e-4)
         rows = torch.cat([x[0, :, -1] for name, x in cache.items() if name.endswith("pattern")])
         np.testing.assert_allclose(self.read("#x-attention canvas", "row"), rows, atol=1e-4)
         return cache
@@ -151,6 +155,33 @@ def test_the_sliders_steer_and_override_at_the_mark(explorer):
         page.click("#x-reset")
         explorer.check(model, tokens)
         assert not page.text_content("#x-edited")
+
+
+@pytest.mark.slow
+def test_variants_give_torchs_numbers(page, tmp_path):
+    for norm, positions in [("rms", "learned"), ("none", "alibi"), ("layer", "none")]:
+        variant = {"final_norm": norm, "positions": positions, "heads": 2, "embeddings": "factored"}
+        brief = {"model": variant, "training": {"steps": 5, "batch_size": 4}, "engine": "torch"}
+        run = cc.train(0, validation={"sequences": 4}, **brief)
+        config = resolve(brief | {"seeds": [42], "held_out": [0], "probe": PROBE})
+        explorer = Explorer(page, config, [run], tmp_path / f"{norm}.html")
+        assert "told which tokens play the same part" in page.text_content("#explorer")
+        model = explorer.choose(0, "last")
+        for token in cc.encode(explorer.process, "0:X+ | 1:Y1-"):  # distances span a hidden key
+            explorer.click(token)
+        tokens = explorer.tokens()
+        assert len(explorer.read("#x-sequence .x-hidden", "token")) == 1
+        explorer.check(model, tokens)
+
+        node, unit = cc.find_belief(model, 1, probe=PROBE)
+        added = 2 * unit * (torch.arange(len(tokens)) == len(tokens) - 1)[:, None]
+        hooks = {node: lambda x, added=added: x + added}
+        page.fill("#x-beliefs", "2")
+        if norm != "none":
+            page.fill("#x-scale", "-1")
+            (sigma,) = explorer.read("#x-scale", "sigma")
+            hooks[SIGMA] = lambda x, sigma=sigma: torch.full_like(x, sigma)
+        explorer.check(model, tokens, hooks)
 
 
 @pytest.mark.slow

@@ -145,6 +145,7 @@ function showReadings(result, bayes, context, sigma) {
   const normaliser = top + Math.log(sum(logits.map((x) => Math.exp(x - top))));
   const kl = sum(bayes.map((p, token) => (p > 0 ? p * (Math.log(p) - logits[token] + normaliser) : 0)));
   $("kl").textContent = `${fixed(kl, 4)} nats`;
+  if (result.sigma === null) return;
   $("sigma").textContent = fixed(result.sigma, 3) + (sigma === null ? "" : ` → ${fixed(sigma, 3)}`);
   if (sigma === null) $("scale").value = Math.log2(result.sigma / model.usualSigma);
   $("scale").dataset.sigma = sigma ?? result.sigma;

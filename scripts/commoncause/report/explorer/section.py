@@ -12,6 +12,7 @@ from markupsafe import Markup
 from commoncause.config.recipe import parse_run_name
 from commoncause.config.schema import Config
 from commoncause.model.parameters import LAYER_NORM_EPS, Parameters
+from commoncause.model.positions import alibi_slopes
 from commoncause.process.nets import Process
 from commoncause.report.explorer.selection import MAX_NUMBERS
 from commoncause.results.pooling import label_contexts
@@ -40,6 +41,7 @@ def render(config: Config, parts: Sequence[xr.Dataset]) -> Markup:
 
 def _data(config: Config, parts: Sequence[xr.Dataset]) -> dict[str, Any]:
     process = Process(config.process)
+    constants = {"epsilon": LAYER_NORM_EPS, "slopes": alibi_slopes(config.model)}
     return {
         "process": {
             "labels": label_contexts(xr.Dataset(), config.process)["label"].values.tolist(),
@@ -47,7 +49,7 @@ def _data(config: Config, parts: Sequence[xr.Dataset]) -> dict[str, Any]:
             "p": process.p.tolist(),
             "prior": process.prior.tolist(),
         },
-        "architecture": config.model.model_dump() | {"epsilon": LAYER_NORM_EPS},
+        "architecture": config.model.model_dump() | constants,
         "shapes": Parameters(config.model, process.vocabulary).shapes,
         "maxTokens": min(config.process.length, MAX_TOKENS // process.period * process.period),
         "checkpoint": config.checkpoint,

@@ -51,7 +51,7 @@ class Transformer {
   }
 
   // The last token's logits, node and sigma, and every pattern as [layer][head][query][key].
-  // `add` (at layer `node`) and `sigma` act at the last token alone.
+  // `add` (at layer `node`) and `sigma` act at the last token alone. With no final norm, sigma is null.
   run(tokens, hidden, { node, add = null, sigma = null }) {
     const last = tokens.length - 1;
     const result = { patterns: [] };
@@ -69,25 +69,31 @@ class Transformer {
       }
       stream = stream.map((h) => plus(h, this.mlp(this.norm(h, `${block}.ln2`).out, `${block}.mlp`)));
     }
-    const final = this.norm(stream[last], "ln_final", sigma);
+    const final = this.final_norm === "none"
+      ? { sigma: null, out: stream[last] }
+      : this.norm(stream[last], "ln_final", sigma, this.final_norm === "layer");
     result.sigma = final.sigma;
     result.logits = affine(final.out, this.weights["unembed.W_U"], this.weights["unembed.b_U"]);
     return result;
   }
 
   embed(token, position) {
-    return part(this.weights["embed.W_E"], token, this.width).map((value, feature) => {
+    const e = part(this.weights["embed.W_E"], token, this.width);
+    if (this.positions === "learned") return plus(e, part(this.weights["pos_embed.W_pos"], position, this.width));
+    if (this.positions !== "sinusoidal") return e;
+    return e.map((value, feature) => {
       const angle = position / 10000 ** ((feature - (feature % 2)) / this.width);
       return value + (feature % 2 ? Math.cos(angle) : Math.sin(angle));
     });
   }
 
-  norm(h, name, override = null) {
-    const mean = sum(h) / h.length;
+  // LayerNorm, or else RMSNorm, which has no centring and no bias.
+  norm(h, name, override = null, layerNorm = true) {
+    const mean = layerNorm ? sum(h) / h.length : 0;
     const centred = h.map((value) => value - mean);
     const sigma = Math.sqrt(dot(centred, centred) / h.length + this.epsilon);
     const [w, b] = [this.weights[`${name}.w`], this.weights[`${name}.b`]];
-    return { sigma, out: centred.map((value, i) => (value / (override ?? sigma)) * w[i] + b[i]) };
+    return { sigma, out: centred.map((value, i) => (value / (override ?? sigma)) * w[i] + (layerNorm ? b[i] : 0)) };
   }
 
   attend(stream, hidden, name) {
@@ -99,7 +105,8 @@ class Transformer {
         stream.map((x) => affine(x, matrix(letter), part(this.weights[`${name}.b_${letter}`], head, size))),
       );
       return q.map((query, position) => {
-        const score = (key) => (hidden[key] ? -Infinity : dot(query, k[key]) / Math.sqrt(size));
+        const alibi = (key) => this.slopes[head] * (key - position); // other models' slopes are 0
+        const score = (key) => (hidden[key] ? -Infinity : dot(query, k[key]) / Math.sqrt(size) + alibi(key));
         const row = softmax(positions.slice(0, position + 1).map(score));
         const z = new Float64Array(size);
         for (let key = 0; key <= position; key++) {
