@@ -19,6 +19,21 @@ def test_the_papers_step_is_counted_as_by_hand():
     )
 
 
+def test_variants_are_timed_against_the_plain_model():
+    program = """
+import json
+from commoncause.training.benchmark.race import variants
+from commoncause.config.schema import Recipe
+change = {"shared_layers": True, "decay_on": "matrices"}
+print(json.dumps(variants("tiny", Recipe(training={"batch_size": 4}), 1, [change])))
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT / "scripts")
+    plain, other = json.loads(output)
+    assert (plain["variant"], plain["speed_over_plain"]) == ("plain", 1)
+    assert other["variant"] == "shared_layers=true decay_on=matrices"
+    assert other["speed_over_plain"] == pytest.approx(plain["ms_per_step"] / other["ms_per_step"])
+
+
 def test_a_race_gives_consistent_rows():
     program = """
 import json

@@ -21,7 +21,9 @@ contenders: list["Contender"] = []
 
 
 class Contender:
-    def __init__(self, recipe: Recipe, name: str, threads: int) -> None:
+    def __init__(
+        self, recipe: Recipe, name: str, threads: int, warm_up: float = SAMPLE_SECONDS
+    ) -> None:
         self.engine: Any = choose_engine(recipe, name.partition("-")[0], threads=threads)[0]
         self.trainer = Trainer(recipe, (0,), 0, self.engine)
         self.state = self.trainer.initial_state()
@@ -30,7 +32,7 @@ class Contender:
             self._time_kernel()
         else:
             _keep_freed_memory()
-        self.sample()
+        self.sample(warm_up)
 
     def sample(self, seconds: float = SAMPLE_SECONDS) -> tuple[float, float]:
         """Seconds per whole step, and the share of them spent in the fused kernel."""
@@ -38,6 +40,12 @@ class Contender:
         while (elapsed := time.perf_counter() - started) < seconds or self.state.step == first:
             self.trainer.descend(self.state, self.state.step + self.trainer.bulk)
         return elapsed / (self.state.step - first), self.kernel_seconds / elapsed
+
+    def cpu_seconds(self) -> float:
+        """Of one whole step: turns this short all meet the machine in the same state."""
+        started = time.process_time()
+        self.trainer.descend(self.state, self.state.step + 1)
+        return time.process_time() - started
 
     def tune(self, compiled: bool) -> None:
         """Find the best chunking of the batch. Compiling is slow, so it tries only the best two."""
@@ -118,6 +126,13 @@ def sample() -> tuple[float, float]:
         others = [pool.submit(each.sample) for each in contenders[1:]]
         seconds, in_kernel = contenders[0].sample()
         return 1 / (1 / seconds + sum(1 / other.result()[0] for other in others)), in_kernel
+
+
+def take_turns(recipes: list[Recipe], rounds: int) -> list[list[float]]:
+    """The fused engine's processor seconds per step, [round, recipe]."""
+    pin(1)
+    runs = [Contender(recipe, "fused", 1, warm_up=0) for recipe in recipes]
+    return [[each.cpu_seconds() for each in runs] for _ in range(rounds)]
 
 
 def peak_megabytes() -> float:

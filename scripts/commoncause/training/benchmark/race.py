@@ -20,11 +20,21 @@ Row = dict[str, Any]
 PAPER_STEPS = 45 * 20_000
 ENGINES = [("fused", 1), ("torch", 1), ("torch-compile", 1)]
 SCALES = {
-    ("training", "batch_size"): (96, 384, 1536, 3840),
-    ("process", "triplets"): (15, 30, 120, 240),
-    ("model", "width"): (8, 32, 64),
-    ("model", "heads"): (2, 4),
+    "batch_size": (96, 384, 1536, 3840),
+    "triplets": (15, 30, 120, 240),
+    "width": (8, 32, 64),
+    "heads": (2, 4),
 }
+COSTLY = {"embeddings": "factored", "shared_layers": True, "final_norm": "rms"}
+VARIANTS: list[dict[str, Any]] = [
+    {"init": "gpt", "embedding_scale": 4, "decay_on": "matrices"},
+    {"embeddings": "tied"},
+    {"embeddings": "factored"},
+    {"shared_layers": True},
+    *({"final_norm": each} for each in ("rms", "none")),
+    *({"positions": each} for each in ("learned", "alibi", "none")),
+    *(COSTLY | {"positions": each} for each in ("learned", "alibi")),
+]
 
 
 def race(
@@ -74,6 +84,38 @@ def race(
     ]
 
 
+def variants(
+    size: str, plain: Recipe, rounds: int, changes: Sequence[dict[str, Any]] = VARIANTS
+) -> list[Row]:
+    """A row for the plain model and for each variant, fused. Ratios are taken within a round."""
+    log.info("%s: preparing the variants", size)
+    changes = [{}, *changes]
+    recipes = [_changed(plain, each) for each in changes]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as worker:
+        seconds = np.array(worker.submit(contender.take_turns, recipes, rounds).result())
+    return [
+        {
+            "size": size,
+            "variant": " ".join(f"{k}={str(x).lower()}" for k, x in change.items()) or "plain",
+            "engine": "fused",
+            "threads": 1,
+            "ms_per_step": 1e3 * np.median(seconds[:, i]),
+            "speed_over_plain": np.median(seconds[:, 0] / seconds[:, i]),
+            "cpu": provenance.cpu(),
+        }
+        for i, change in enumerate(changes)
+    ]
+
+
+def _changed(recipe: Recipe, change: dict[str, Any]) -> Recipe:
+    """Each key goes to the section that has it."""
+    settings = recipe.model_dump(include=set(Recipe.model_fields))
+    for key, value in change.items():
+        (section,) = (each for each in settings.values() if key in each)
+        section[key] = value
+    return Recipe(**settings)
+
+
 def headline(paper: Recipe, quick: Recipe) -> Iterator[Row]:
     yield from race("paper", paper, ENGINES, rounds=21, tuned=True)
     yield from race("quick", quick, ENGINES, rounds=11, tuned=True)
@@ -84,9 +126,9 @@ def scaling(paper: Recipe, cores: int) -> Iterator[Row]:
     if cores > 1:
         entrants = [("fused", n) for n in sorted({1, 2, cores})] + [("fused-apart", 2)]
         yield from race("paper", paper, entrants, rounds=21)
-    for (section, key), values in SCALES.items():
+    for key, values in SCALES.items():
         for value in values:
-            settings = paper.model_dump(include=set(Recipe.model_fields))
-            settings[section][key] = value
-            settings["model"]["mlp_width"] = settings["model"]["width"]
-            yield from race(f"{key}={value}", Recipe(**settings), ENGINES[:2], rounds=3)
+            change = {key: value} | ({"mlp_width": value} if key == "width" else {})
+            yield from race(f"{key}={value}", _changed(paper, change), ENGINES[:2], rounds=3)
+    yield from variants("paper", paper, rounds=41)
+    yield from variants("quick", Recipe(), rounds=101)
