@@ -5,9 +5,10 @@ import pytest
 import torch
 
 from commoncause.analysis import histories as module
-from commoncause.analysis.histories import LOGITS, Histories, activations
+from commoncause.analysis.histories import LOGITS, SIGMA, Histories, activations
 from commoncause.analysis.prefixes import all_prefixes, frequencies
 from commoncause.config.schema import ModelConfig, ProbeConfig, ProcessConfig
+from commoncause.core.errors import UserError
 from commoncause.model.parameters import Parameters
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Process
@@ -16,11 +17,22 @@ from commoncause.process.sets import probe_set
 NODE, SKIP = "blocks.0.hook_resid_mid", "blocks.1.hook_skip"
 
 
-@pytest.mark.parametrize(("children", "heads", "slots"), [(2, 1, 1), (2, 1, 3), (3, 2, 2)])
-def test_branches_equal_whole_sequences(children, heads, slots, monkeypatch):
+@pytest.mark.parametrize(
+    ("children", "heads", "slots", "variant"),
+    [
+        (2, 1, 1, {}),
+        (2, 1, 3, {}),
+        (3, 2, 2, {}),
+        (2, 2, 3, {"positions": "alibi", "final_norm": "none"}),
+        (2, 1, 2, {"positions": "learned", "final_norm": "rms"}),
+        (2, 1, 2, {"positions": "none"}),
+    ],
+    ids=str,
+)
+def test_branches_equal_whole_sequences(children, heads, slots, variant, monkeypatch):
     monkeypatch.setattr(module, "CHUNK", 10_000)  # several chunks of histories, and of prefixes
     process = Process(ProcessConfig(children=children, triplets=6))
-    config = ModelConfig(layers=3, heads=heads)
+    config = ModelConfig(layers=3, heads=heads, **variant)
     model = Transformer(config, process, (0, 1), Parameters(config, process.vocabulary).initial(3))
     sequences = probe_set(process, ProbeConfig(sequences=20))[:10]
     prefixes = all_prefixes(process, slots)
@@ -40,6 +52,14 @@ def test_branches_equal_whole_sequences(children, heads, slots, monkeypatch):
         }
         expected = model.run_with_hooks(tokens, hooks)[:, -1].detach()
         np.testing.assert_allclose(found[row], expected, atol=2e-5)
+
+
+def test_a_hook_that_the_model_lacks_is_refused():
+    config, process = ModelConfig(final_norm="none"), Process(ProcessConfig())
+    model = Transformer(config, process, (0,), Parameters(config, process.vocabulary).initial(3))
+    histories = Histories(model, probe_set(process, ProbeConfig(sequences=20))[:2], 0)
+    with pytest.raises(UserError, match=f"no hook '{SIGMA}'"):
+        histories.run(all_prefixes(process, 1), [LOGITS], replace={SIGMA: np.ones(1)})
 
 
 def test_a_pass_stops_at_the_last_activation_asked_for(reference_model, reference, monkeypatch):

@@ -14,18 +14,23 @@ from small_studies import random_run
 # Importing the library takes several seconds, so one worker does it.
 slow = [pytest.mark.slow, pytest.mark.xdist_group("lens")]
 OURS_ALONE = ("hook_skip", "hook_attn_scores")  # docs/transformer-lens.md lists the differences
+SHAPES = {
+    "other shape": {"layers": 3, "heads": 2, "width": 12, "mlp_width": 20},
+    "rms, learned": {"final_norm": "rms", "positions": "learned"},
+    "no positions": {"positions": "none"},
+}
 
 
 def close(found, expected, name="logits"):
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-5, msg=lambda x: f"{name}: {x}")
 
 
-@pytest.fixture(params=[pytest.param(name, marks=slow) for name in ("trained", "other shape")])
+@pytest.fixture(params=[pytest.param(name, marks=slow) for name in ("trained", *SHAPES)])
 def model(request, reference_model):
     need_module("transformer_lens")
     if request.param == "trained":
         return reference_model
-    shape = {"layers": 3, "heads": 2, "width": 12, "mlp_width": 20}
+    shape = SHAPES[request.param]
     config = resolve({"model": shape, "process": {"contexts": [0.6, 0.9], "children": 3}})
     return random_run(config, (0, 1), 1).model()
 
@@ -75,12 +80,18 @@ def test_steering_the_node_carries_over_through_attn_out(model, tokens):
 def test_the_key_mask_by_hand(model, tokens):
     bare, expected = cc.to_transformer_lens(model, key_mask=False), model(tokens)
     hidden = torch.from_numpy(hidden_keys(model.process, tokens.numpy(), model.held_out))
-    close(bare(tokens), model(tokens, hidden=torch.zeros_like(hidden)))
+    close(bare(tokens), model(tokens, torch.zeros_like(hidden)))
     close(bare(tokens, attention_mask=hidden[:, None, None, :]), expected)
     # A mask of two dimensions is padding to the library, which moves the later tokens up.
     assert not torch.allclose(bare(tokens, attention_mask=~hidden), expected, atol=1e-2)
     with pytest.raises(cc.UserError, match="key_mask=False"):
         cc.to_transformer_lens(model)(tokens, attention_mask=~hidden)
+
+
+@pytest.mark.parametrize(("key", "value"), [("final_norm", "none"), ("positions", "alibi")])
+def test_a_variant_that_the_library_lacks_is_named(key, value):
+    with pytest.raises(cc.UserError, match=f"cannot express model.{key} = {value}"):
+        cc.to_transformer_lens(random_run(resolve({"model": {key: value}}), (0,), 1).model())
 
 
 def test_without_the_library_it_says_what_to_install(reference_model, monkeypatch):

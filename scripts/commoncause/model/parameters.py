@@ -78,7 +78,7 @@ class Parameters(Packing):
         super().__init__({key: tuple(size[d] for d in dims) for key, dims in self.dims.items()})
 
     def initial(self, seed: int) -> Array:
-        """Drawn here so that every engine starts alike. model.trainable then ties or scales them."""
+        """Drawn here so that every engine starts alike. `Trainable` then ties or scales them."""
         stream = Stream(Purpose.INITIALISATION, seed)
         # A stream apart, so that learned positions change no other weight.
         streams = {POSITIONS: Stream(Purpose.INITIALISATION, seed, 1)}
