@@ -83,7 +83,8 @@ def test_the_key_mask_by_hand(model, tokens):
     close(bare(tokens), model(tokens, torch.zeros_like(hidden)))
     close(bare(tokens, attention_mask=hidden[:, None, None, :]), expected)
     # A mask of two dimensions is padding to the library, which moves the later tokens up.
-    assert not torch.allclose(bare(tokens, attention_mask=~hidden), expected, atol=1e-2)
+    padded = bare(tokens, attention_mask=~hidden)
+    assert torch.allclose(padded, expected, atol=1e-2) == (model.config.positions == "none")
     with pytest.raises(cc.UserError, match="key_mask=False"):
         cc.to_transformer_lens(model)(tokens, attention_mask=~hidden)
 

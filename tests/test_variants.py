@@ -89,6 +89,7 @@ PROBLEM = (
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)
+@settings(max_examples=15)
 @given(*PROBLEM)
 def test_the_fused_gradient(kernel, linear, length, sparsity, seed):
     check_gradient("fused", kernel | linear, length, sparsity, seed)

@@ -1,7 +1,6 @@
 """One run of a recipe, a step at a time."""
 
 import time
-from typing import Any
 
 import numpy as np
 
@@ -42,10 +41,7 @@ class Trainer:
             self._initial = self.trainable.initial(seed)
         else:
             self._initial = self.trainable.expressing(initial_weights)
-        self._map = self.trainable.on(engine.upload)
-        self._decays: Any = 1
-        if recipe.training.decay_on == "matrices":
-            self._decays = engine.upload(self.trainable.matrices())
+        self._decays = self.trainable.matrices() if recipe.training.decay_on == "matrices" else None
         if validation_tokens is None:
             validation_tokens = validation_set(self.process, recipe.validation)
         self.validator = Validator(engine, self.process, held_out, validation_tokens)
@@ -82,14 +78,16 @@ class Trainer:
         """The optimiser's steps up to `last`."""
         engine, steps = self.engine, range(state.step + 1, last + 1)
         theta, m, v = map(engine.upload, (state.weights, state.m, state.v))
+        linear = self.trainable.on(engine.upload)
+        decays = 1 if self._decays is None else engine.upload(self._decays)
         losses = []
         with np.errstate(all="ignore"):  # divergence is reported below, in words
             for step, batch in zip(
                 steps, engine.upload_batches(list(map(self.batch, steps))), strict=True
             ):
-                loss, dweights = engine.gradient(self._map.weights(theta), batch)
-                dtheta = self._map.gradient(dweights)
-                optimiser.update(self.recipe.training, step, theta, m, v, dtheta, self._decays)
+                loss, dweights = engine.gradient(linear.weights(theta), batch)
+                dtheta = linear.gradient(dweights)
+                optimiser.update(self.recipe.training, step, theta, m, v, dtheta, decays)
                 losses.append(loss)
         state.weights, state.m, state.v, values = map(engine.download, (theta, m, v, losses))
         if not (np.isfinite(values).all() and np.isfinite(state.weights).all()):
