@@ -11,7 +11,7 @@ from commoncause.process.nets import Process
 from commoncause.process.sets import probe_set
 from commoncause.questions import showing
 from commoncause.questions.loading import load
-from commoncause.questions.registry import GIVEN, asked, built_in
+from commoncause.questions.registry import GIVEN, asked, built_in, left_out
 from commoncause.results.pooling import label_contexts, pool, training_record
 from commoncause.results.study import Study
 from commoncause.training.record import Checkpoint, Run
@@ -44,7 +44,8 @@ def small_study(folder, run=random_run, **overlay):
     probe = probe_set(Process(config.process), config.probe)
     runs = [[run(config, each, seed) for each in config.held_out_sets] for seed in config.seeds]
     pooled = {"training": pool(training_record(each) for seed in runs for each in seed)}
-    for name in {name for entry in asked(ENTRIES, config) for name in entry.needs} - {*GIVEN}:
+    shown = [entry for entry in asked(ENTRIES, config) if not left_out(ENTRIES, entry, config)]
+    for name in {name for entry in shown for name in entry.needs} - {*GIVEN}:
         module = load(ENTRIES[name])
         pooled[name] = pool(analyse_runs(module, each, config.checkpoint, probe) for each in runs)
     pooled = {key: _stored(label_contexts(x, config.process), folder) for key, x in pooled.items()}
@@ -61,7 +62,7 @@ def figure_numbers(study, folder):
     return {
         entry.name: numbers(study, entry.name, folder)
         for entry in asked(ENTRIES, study.config)
-        if entry.drawn and not entry.left_out(study.config)
+        if entry.drawn and not left_out(ENTRIES, entry, study.config)
     }
 
 

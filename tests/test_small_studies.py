@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from commoncause.config.schema import Config
 from commoncause.questions import showing
-from commoncause.questions.registry import asked
+from commoncause.questions.registry import asked, left_out
 from commoncause.report.page import Shown, render
 from commoncause.results import style
 from commoncause.results.study import Study
@@ -20,6 +20,8 @@ BOTH_ROLES = {"alignment_gap", "shrinkage_ratio", "deficit_in_covariances"}
 TWO_CHILDREN = {"parent_in_variable_plane", "axis_alignment", "missing_variable", "shrinkage_ratio"}
 TWO_CHILDREN |= {"belief_concordant", "belief_discordant", "two_child_supervised"}
 TWO_CHILDREN |= {"two_child_held_out"}
+OF_THE_NORM = {"norm_share", "plane_share", "foreign_plane_share", "shrinkage_ratio", "top_writer"}
+OF_THE_NORM |= {"intervention_ratio", "second_writer", "deficit_in_covariances"}
 PAPERS = [0.7, 0.8, 0.9]
 UNEVEN = [{"p": [0.6, 0.7, 0.9], "prior": 0.7}, 0.8]
 
@@ -40,6 +42,10 @@ STUDIES = {
     "three uneven children, three layers, two heads": (
         {"process": {"contexts": UNEVEN, "children": 3}, "model": {"layers": 3, "heads": 2}},
         TWO_CHILDREN | {"parent_sensitivity", "sparse_layer_one"},
+    ),
+    "no final norm, factored": (
+        {"model": {"final_norm": "none", "embeddings": "factored", "positions": "learned"}},
+        OF_THE_NORM | {"parent_sensitivity", "value_share_slope"},
     ),
 }
 DRAWN_ALWAYS = "nothing held out, one seed, one layer"
@@ -66,7 +72,7 @@ def report(study, scorecard, shown, config=None, warnings=()):
             x,
             shown.get(x.name),
             image.getvalue() if x.name in shown else None,
-            x.left_out(study.config),
+            left_out(ENTRIES, x, study.config),
         )
         if x.drawn
         else Shown(x, scorecard if x.name == "scorecard" else showing.summarise(x, [study], {}))
@@ -86,7 +92,10 @@ def test_the_scorecard_names_what_it_cannot_estimate(made, name):
     assert missing["value"].isna().all() and not missing["no_evidence"].any()
     page = report(study, scorecard, shown)
     assert all(note and note.replace("'", "&#39;") in page for note in missing["note"])
-    assert ("is left out" in page) == (study.config.process.children != 2)
+    model = study.config.model
+    absent = 2 * (study.config.process.children != 2) + 3 * (model.final_norm == "none")
+    assert page.count("is left out") == absent
+    assert ("play the same part" in page) == (model.embeddings == "factored")
     assert " nan" not in page
 
 

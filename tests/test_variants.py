@@ -304,3 +304,20 @@ def test_a_model_that_does_not_fit():
         cc.train(0, weights=untrained(positions="alibi"), **brief({}))
     with pytest.raises(cc.UserError, match="give a model or a state dict, not a str"):
         cc.train(0, weights="run.nc", **brief({}))
+
+
+@pytest.mark.parametrize("norm", ["layer", "rms", "none"])
+def test_the_gain_is_that_of_the_models_own_log_odds(norm):
+    """The decomposition rebuilds the read-out from the residual, so it must know the norm."""
+    process, config = cc.make_process([0.8], triplets=3), ModelConfig(final_norm=norm)
+    parameters = Parameters(config, process.vocabulary)
+    noise = np.random.default_rng(0).normal(0.3, 0.3, parameters.size).astype(np.float32)
+    model = Transformer(config, process, (), parameters.initial(0) + noise)
+    gain = cc.analyse("gain", model, probe={"sequences": 20}).isel(context=0)
+    one, two = gain["log_odds"].sel(case=["one", "2 concordant"]).values
+    assert gain["F"].item() == pytest.approx(two / one, rel=1e-3)
+    assert gain["writer_share"].sum().item() == pytest.approx(1 - one / two, rel=1e-3)
+    if norm == "none":
+        assert gain["F_sigma"] == 1 and gain["D"].isnull()
+    else:
+        assert gain["D"].item() == pytest.approx(gain["term_drop"].sum().item(), rel=1e-3)

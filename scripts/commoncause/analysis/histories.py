@@ -105,6 +105,9 @@ class Histories:
 
         `prefixes` is [prefix, slot] or [history, prefix, slot]. Edits act at the slot `at` alone.
         """
+        if SIGMA in names and self.model.config.final_norm == "none":  # nothing divides, so it is 1
+            rest = self.run(prefixes, {*names, LOGITS} - {SIGMA}, add, replace, at)
+            return rest | {SIGMA: np.ones_like(rest[LOGITS][..., :1])}
         # Not every model has every hook, and an edit at one that it lacks would pass unseen.
         self.model.check_hooks({*names, *(add or ()), *(replace or ())} - {LOGITS})
         tokens = np.broadcast_to(self.tokens(prefixes), (self.count, *prefixes.shape[-2:]))

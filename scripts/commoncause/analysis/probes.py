@@ -20,7 +20,8 @@ def decode(model: Transformer, probe: Array) -> xr.Dataset:
     """
     process, layers = model.process, range(model.config.layers)
     hooks = [f"blocks.{n}.hook_resid_{site}" for n in layers for site in ("mid", "post")]
-    hooks = ["blocks.0.hook_resid_pre", *hooks, "ln_final.hook_normalized"]
+    read_out = hooks[-1] if model.config.final_norm == "none" else "ln_final.hook_normalized"
+    hooks = ["blocks.0.hook_resid_pre", *hooks, read_out]
     posterior, size = _posterior(process), model.config.width + 2
     moments = np.zeros((process.contexts, 2, len(hooks), size, size))
     for rows in chunks(model, probe):

@@ -12,11 +12,11 @@ from commoncause.core import netcdf, storage
 from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
 from commoncause.core.glossary import described
-from commoncause.model.parameters import Parameters
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Process
 from commoncause.process.sets import probe_set
 from commoncause.training.record import Run
+from commoncause.training.state import trainable
 
 Analysis = Callable[[Transformer, Array], xr.Dataset]
 # What pooling and the bootstrap add, and so would overwrite.
@@ -70,7 +70,8 @@ def try_untrained(analysis: ModuleType, config: Config, plainly: bool) -> None:
     `plainly` says that it will get the plain summary.
     """
     process = Process(config.process)
-    weights = Parameters(config.model, process.vocabulary).initial(config.seeds[0])
+    parameters = trainable(config)
+    weights = parameters.weights(parameters.initial(config.seeds[0]))
     model = Transformer(config.model, process, config.held_out_sets[0], weights)
     result = analysis.analyse(model, probe_set(process, config.probe).astype(np.int64))
     result = checked(result, process.contexts, who := str(analysis.__file__))

@@ -71,7 +71,7 @@ def summarise(name: Named, runs: Runs, checkpoint: str = "selected", **settings:
         study = Study(config, {own: _pooled(name, loaded, config, checkpoint)})
         return _stamped(plain.summarise(study, own).assign_attrs(checkpoint=checkpoint), config)
     entry, known = found
-    if reason := entry.left_out(config):
+    if reason := registry.left_out(known, entry, config):
         raise UserError(f"{entry.name} is not defined for these models: {reason}")
 
     def needed(part: str) -> xr.Dataset:
@@ -124,6 +124,8 @@ def _study_of(runs: Runs, settings: Mapping[str, Any]) -> tuple[list[Run], Confi
     loaded.sort(key=lambda run: (run.seed, run.held_out))
     if len(recipes := sorted({recipe_hash(run.recipe) for run in loaded})) > 1:
         raise UserError(f"runs of different recipes ({', '.join(recipes)}) cannot be pooled")
+    if len({run.own_weights is None for run in loaded}) > 1:
+        raise UserError("runs that started from your own weights cannot be pooled with others")
     names = [run_name(run.held_out, run.seed) for run in loaded]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UserError(f"the run {twice[0]} is given twice; list each one once")

@@ -17,6 +17,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
+from commoncause.config.fields import listed
 from commoncause.config.schema import CHECKPOINTS, Config, Question
 from commoncause.core.errors import UserError
 from commoncause.core.sources import closure, names, parse
@@ -46,7 +47,7 @@ class Entry:
     title: str
     section: str
     needs: tuple[str, ...] = ()
-    presumes: Mapping[str, tuple[Any, str]] = field(default_factory=dict)  # key: value, reason
+    presumes: Mapping[str, tuple[Any, str]] = field(default_factory=dict)  # key: values, why
     compares_cells: bool = False  # it shows a sweep's cells together, and not each by itself
     shown: bool = True  # an analysis that only serves other files is not
 
@@ -74,8 +75,8 @@ class Entry:
     def left_out(self, config: Config) -> str | None:
         """Why it is not defined for this config, if it is not."""
         for key, (wanted, reason) in self.presumes.items():
-            if (value := attrgetter(key)(config)) != wanted:
-                return f"{reason}, and this study has {value}"
+            if (value := attrgetter(key)(config)) not in listed(wanted):
+                return f"{reason}, and this study has {key} = {value}"
         return None
 
 
@@ -109,6 +110,12 @@ def with_plugins(paths: Sequence[str | Path]) -> Registry:
                 + ", ".join(analyses)
             )
     return registry
+
+
+def left_out(registry: Registry, entry: Entry, config: Config) -> str | None:
+    """Why it, or an analysis that it needs, is not defined for this config."""
+    parts = [entry, *(registry[name] for name in entry.needs if name in registry)]
+    return next(filter(None, (part.left_out(config) for part in parts)), None)
 
 
 def asked(registry: Registry, config: Config) -> list[Entry]:

@@ -64,6 +64,7 @@ def render(
         config_text=json.dumps(config.model_dump(mode="json"), indent=2, ensure_ascii=False),
         recipes=list(recipes(config)),
         departures=protocol.departures(config),
+        factored=any(x.model.embeddings == "factored" for x in recipes(config).values()),
         few_seeds=len(config.seeds) < FEW_SEEDS,
         warnings=warnings,
         entries={x.entry.name: x.entry for x in shown},

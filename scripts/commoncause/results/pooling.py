@@ -11,6 +11,7 @@ from commoncause.config.schema import CHECKPOINTS, ProcessConfig
 from commoncause.core.glossary import SHARED, described
 from commoncause.training.glossary import CURVES, STEPS
 from commoncause.training.record import CURVE, Run
+from commoncause.training.state import trainable_count
 
 RECORD = {
     **CURVES,
@@ -51,7 +52,7 @@ def training_record(run: Run) -> xr.Dataset:
         {
             **curves,
             "checkpoint_step": (("model", "checkpoint"), [steps]),
-            "parameters": ("model", [run.checkpoints["last"].weights.size]),
+            "parameters": ("model", [trainable_count(run.recipe)]),
             "machines": ("model", [json.dumps(run.machines)]),
         },
         coords={

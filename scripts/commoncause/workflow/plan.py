@@ -154,9 +154,8 @@ class Plan:
         return entry.plain() if several and entry.measures else entry
 
     def left_out(self, folder: str, entry: Entry) -> str | None:
-        """Why it, or an analysis that it needs, is not defined here."""
-        parts = [entry, *(self.registry[x] for x in entry.needs if x in self.registry)]
-        reasons = (part.left_out(cell.config) for cell in self.members(folder) for part in parts)
+        cells = self.members(folder)
+        reasons = (registry.left_out(self.registry, entry, cell.config) for cell in cells)
         return next(filter(None, reasons), None)
 
     def on_page(self, folder: str) -> list[Entry]:

@@ -21,6 +21,7 @@ from commoncause.process.nets import PARENT
 from commoncause.process.posterior import bayes_target, entropy
 
 shown = False
+presumes = {"model.final_norm": (["layer", "rms"], "it clamps the final norm's σ")}
 
 glossary = {
     "log_odds": (

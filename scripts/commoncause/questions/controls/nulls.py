@@ -70,11 +70,13 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
 def _directions(
     histories: Histories, node: str, unit: Array, random: np.random.Generator
 ) -> dict[str, xr.DataArray]:
-    """Direction 0 is the belief. Norms are of centred vectors: a LayerNorm drops the mean."""
+    """Direction 0 is the belief, and the others are random ones of its norm."""
     process = histories.process
     drawn = random.standard_normal((DIRECTIONS, len(unit)))
-    drawn -= drawn.mean(axis=1, keepdims=True)
-    drawn *= unit.std() / drawn.std(axis=1, keepdims=True)
+    felt = unit
+    if histories.model.config.final_norm == "layer":  # then every reader drops the mean
+        drawn, felt = drawn - drawn.mean(axis=1, keepdims=True), unit - unit.mean()
+    drawn *= np.linalg.norm(felt) / np.linalg.norm(drawn, axis=1, keepdims=True)
     pushed = [
         [steering.push(histories, node, count, x) for count in (1, process.children)]
         for x in (unit, *drawn)

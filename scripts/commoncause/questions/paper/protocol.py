@@ -1,5 +1,7 @@
 """The paper's protocol, and where a study departs from it."""
 
+from operator import attrgetter
+
 from commoncause.config.recipe import recipe_settings, spelt
 from commoncause.config.schema import Config
 
@@ -22,7 +24,8 @@ def departures(config: Config) -> dict[str, tuple[str, str]]:
     """The study's value and the paper's, for each key in which they differ."""
     ours, papers = described(config), described(PAPER)
     differing = (key for key in ours if ours[key] != papers.get(key))
-    return {key: (ours[key], papers.get(key, "none")) for key in differing}
+    # A later key is listed only away from its default, which is our reading of the paper.
+    return {key: (ours[key], papers.get(key) or spelt(attrgetter(key)(PAPER))) for key in differing}
 
 
 def described(config: Config) -> dict[str, str]:

@@ -53,11 +53,13 @@ glossary = {
     "case": ("the children seen; for discordant ones, log-odds are the excess over Bayes's", "1"),
 }
 
+SHRINKAGE = ("D", "D_plane", "D_rest", "moment_drop", "term_drop")
+
 
 class Sample(NamedTuple):
     """What enters the final LayerNorm after some prefixes, each [..., history, prefix, ...]."""
 
-    h: Array  # centred over features, as are the writers
+    h: Array  # centred over features if the norm does that, as are the writers
     writers: Array  # [writer, history, prefix, d_model]
     sigma: Array
     sign: Array  # of each prefix's evidence
@@ -83,13 +85,15 @@ def measure(histories: Histories) -> xr.Dataset:
     for n in range(model.config.layers):
         writers[f"a{n + 1}"] = f"blocks.{n}.hook_attn_out"
         writers[f"f{n + 1}"] = f"blocks.{n}.hook_mlp_out"
+    norm = model.config.final_norm
     final = f"blocks.{model.config.layers - 1}.hook_resid_post"
 
     def sample(count: int) -> Sample:
         prefixes = concordant(process, count)
         read = histories.run(prefixes, [final, SIGMA, *writers.values()])
         x = np.stack([read[name] for name in (final, *writers.values())])
-        x -= x.mean(axis=-1, keepdims=True)
+        if norm == "layer":
+            x -= x.mean(axis=-1, keepdims=True)
         weight = balanced(process, context, prefixes)
         return Sample(x[0], x[1:], read[SIGMA][..., 0], signs(prefixes[:, 0]), weight)
 
@@ -98,8 +102,10 @@ def measure(histories: Histories) -> xr.Dataset:
     query = additive_fit(cells, pairs, frequencies(process, context, pairs)).query
     plane = orth(Design(process.children).directions(query, "variable").T)
     w_c = histories.log_odds(weights(model, "unembed.W_U"))[:, PARENT]
-    read_out = weights(model, "ln_final.w") * w_c
+    read_out = w_c if norm == "none" else weights(model, "ln_final.w") * w_c
     gain = decompose(sample(1), sample(process.children), read_out, plane, list(writers))
+    if norm == "none":  # the residual may shrink, but no read-out grows by it
+        gain = gain.assign({name: np.nan * gain[name] for name in SHRINKAGE})
     return gain.assign(_log_odds(histories))
 
 

@@ -119,6 +119,17 @@ PRESUMES: list[tuple[str, Callable[[Config], bool], str]] = [
         "parent_in_variable_plane axis_alignment missing_variable belief_concordant "
         "belief_discordant two_child_supervised two_child_held_out shrinkage_ratio",
     ),
+    (
+        "a final norm",
+        lambda config: config.model.final_norm != "none",
+        "norm_share plane_share foreign_plane_share shrinkage_ratio intervention_ratio "
+        "top_writer second_writer deficit_in_covariances",
+    ),
+    (  # factored ones are alike in every context, whatever is learned
+        "each context's own embeddings",
+        lambda config: config.model.embeddings != "factored",
+        "value_share_slope",
+    ),
 ]
 
 

@@ -14,6 +14,8 @@ section = "Training"
 needs = ("training",)
 
 PAPER_PARAMETERS = 4051
+# These get a row only where the study departs from the paper's model.
+VARIANTS = ("init", "embedding_scale", "embeddings", "shared_layers", "final_norm")
 
 glossary = {
     "setting": ("setting of the architecture", "1"),
@@ -24,6 +26,8 @@ glossary = {
 
 def summarise(study: Study) -> xr.Dataset:
     config, training = study.config, study["training"]
+
+    varied = [x for x in VARIANTS if getattr(config.model, x) != getattr(PAPER.model, x)]
 
     def column(config: Config, parameters: int) -> dict[str, object]:
         model = config.model
@@ -36,10 +40,10 @@ def summarise(study: Study) -> xr.Dataset:
             "MLP activation": "GELU",
             "dropout": "none",
             "biases": "every linear map",
-            "positions": f"sinusoidal, up to {model.max_positions}",
+            "positions": f"{model.positions}, up to {model.max_positions}",
             "vocabulary": config.process.vocabulary,
             "trainable parameters": parameters,
-        }
+        } | {key.replace("_", " "): getattr(model, key) for key in varied}
 
     paper = column(PAPER, PAPER_PARAMETERS) | {"biases": "QKV and output projections"}
     return beside(column(config, int(training["parameters"][0])), paper)

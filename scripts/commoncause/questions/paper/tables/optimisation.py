@@ -33,7 +33,8 @@ def summarise(study: Study) -> xr.Dataset:
         return {
             "optimiser": "AdamW",
             "betas": ", ".join(map(str, settings.betas)),
-            "weight decay": settings.weight_decay,
+            "weight decay": f"{settings.weight_decay}"
+            + " on matrices" * (settings.decay_on == "matrices"),
             "learning rate": settings.learning_rate,
             "schedule": decay if settings.decay_share else "constant",
             "gradient norm clipped to": settings.clip_norm,
