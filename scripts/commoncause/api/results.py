@@ -1,6 +1,7 @@
 """The workflow's analyses, figures and scorecard, in memory."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from commoncause.analysis.runner import Analysis
 from commoncause.api.models import check_keys
 from commoncause.config.reading import resolve
 from commoncause.config.recipe import recipe_hash, run_name
-from commoncause.config.schema import Config, FiguresConfig, Recipe
+from commoncause.config.schema import Config, Recipe
 from commoncause.core import storage
 from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
@@ -86,22 +87,38 @@ def summarise(name: Named, runs: Runs, checkpoint: str = "selected", **settings:
     return _stamped(showing.summarise(entry, [study], {}), config)
 
 
-def draw(name: Named, numbers: xr.Dataset) -> "Figure":
-    """A figure from its numbers: what `summarise` gives, or the workflow's file of that figure."""
+def draw(
+    name: Named,
+    numbers: xr.Dataset,
+    *,
+    width: float | None = None,
+    font_size: float | None = None,
+    set_rcparams: bool = True,
+) -> "Figure":
+    """A figure from its numbers: what `summarise` gives, or the workflow's file of that figure.
+
+    `width` (inches) and `font_size` (points) are the config's `figures` keys. With
+    `set_rcparams=False`, matplotlib's rcParams stay as they were; the figure keeps its own style.
+    """
+    from matplotlib import rc_context
+
     from commoncause.questions import showing
     from commoncause.results import plain
 
-    if callable(name):
-        return plain.draw(numbers)
-    entry = _find(name, "figure")[0]
-    if not entry.drawn:
-        raise UserError(f"no figure {name!r}: that is a table")
-    try:
-        return showing.draw(entry, numbers, FiguresConfig())
-    except KeyError as error:
-        raise UserError(
-            f"these are not the numbers of {name}; get them from summarise({name!r}, runs)"
-        ) from error
+    given = {"width": width, "font_size": font_size}
+    settings = resolve({"figures": {key: x for key, x in given.items() if x is not None}}).figures
+    with nullcontext() if set_rcparams else rc_context():
+        if callable(name):
+            return showing.drawn(plain.draw, numbers, settings)
+        entry = _find(name, "figure")[0]
+        if not entry.drawn:
+            raise UserError(f"no figure {name!r}: that is a table")
+        try:
+            return showing.draw(entry, numbers, settings)
+        except KeyError as error:
+            raise UserError(
+                f"these are not the numbers of {name}; get them from summarise({name!r}, runs)"
+            ) from error
 
 
 def load_dataset(path: str | Path) -> xr.Dataset:

@@ -16,7 +16,7 @@ from commoncause.core.errors import UserError
 from commoncause.core.glossary import described
 from commoncause.questions.loading import load
 from commoncause.questions.registry import Entry
-from commoncause.results import cells, plain, tidy
+from commoncause.results import cells, fitting, page, plain, tidy
 from commoncause.results.study import Study
 
 
@@ -25,14 +25,23 @@ def summarise(
 ) -> xr.Dataset:
     """Each cell is summarised by itself, and the cells are joined along the swept keys."""
     each = _function(entry, "summarise", xr.Dataset, partial(plain.summarise, name=entry.name))
-    numbers = cells.join([each(study) for study in studies], sweep)
-    if "summarise" in entry.defines:
-        numbers = described(numbers, getattr(load(entry), "glossary", {}))
+    numbers = _described(entry, cells.join([each(study) for study in studies], sweep))
     return numbers.assign_attrs(checkpoint=studies[0].config.checkpoint)
 
 
 def draw(entry: Entry, numbers: xr.Dataset, settings: FiguresConfig) -> Figure:
-    return _function(entry, "draw", Figure, plain.draw)(numbers)
+    return drawn(_function(entry, "draw", Figure, plain.draw), numbers, settings)
+
+
+def drawn(
+    function: Callable[[xr.Dataset], Figure], numbers: xr.Dataset, settings: FiguresConfig
+) -> Figure:
+    """At the settings' width and font size, if the function starts from `style.new_figure`."""
+    with page.using(settings):
+        figure = function(numbers)
+        if page.narrow() and isinstance(figure, page.StyledFigure):
+            fitting.fit(figure)
+    return figure
 
 
 def caption(entry: Entry, numbers: xr.Dataset) -> str:
@@ -44,7 +53,14 @@ def table(entry: Entry, numbers: xr.Dataset) -> pd.DataFrame:
     def long(numbers: xr.Dataset) -> pd.DataFrame:
         return tidy.long(_function(entry, "panels", Mapping, plain.panels)(numbers))
 
-    return _function(entry, "table", pd.DataFrame, long)(numbers)
+    # Files of format 1 carry no units.
+    return _function(entry, "table", pd.DataFrame, long)(_described(entry, numbers))
+
+
+def _described(entry: Entry, numbers: xr.Dataset) -> xr.Dataset:
+    if "summarise" not in entry.defines:
+        return numbers
+    return described(numbers, getattr(load(entry), "glossary", {}))
 
 
 def _function(entry: Entry, name: str, kind: type, fallback: Callable[..., Any]) -> Any:

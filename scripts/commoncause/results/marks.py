@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from commoncause.results import fitting
 from commoncause.results.style import GREY, INK, OTHERS, ROLE
 
 DODGE = {"supervised": -0.18, "held-out": 0.18}
@@ -92,9 +93,28 @@ def key(label: str, **style: Any) -> Line2D:
     return Line2D([], [], label=label, **(line | style))
 
 
+def legend(figure: Figure, handles: Sequence[Any], columns: int | None = None) -> None:
+    """Below the panels, in fewer columns if it must. The figure grows by the rows that adds."""
+    room, usual = 0.99 * figure.bbox.width, 0.0
+    for count in range(columns or len(handles), 0, -1):
+        made = figure.legend(handles=handles, loc="outside lower center", ncols=count)
+        box = made.get_window_extent()
+        usual = usual or box.height
+        if box.width <= room:
+            break
+        if count > 1:
+            made.remove()
+            continue
+        widest = max(text.get_window_extent().width for text in made.get_texts())
+        for text in made.get_texts():
+            fitting.wrap(text, widest - (box.width - room))
+    added = made.get_window_extent().height - usual
+    whole = figure.figure  # itself, unless it is a subfigure
+    whole.set_figheight(whole.get_figheight() + added / whole.dpi)
+
+
 def role_legend(figure: Figure, *more: Any) -> None:
-    handles = [*(key(role, **style) for role, style in ROLE.items()), *more]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    legend(figure, [*(key(role, **style) for role, style in ROLE.items()), *more])
 
 
 def estimate_key(label: str = "mean, 95% interval") -> Line2D:

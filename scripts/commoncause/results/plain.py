@@ -1,5 +1,6 @@
 """The summary, figure and caption of an analysis that brings none of its own."""
 
+import textwrap
 from itertools import product
 from typing import Any
 
@@ -9,13 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.core.errors import UserError
-from commoncause.results import cells, marks, style, wording
+from commoncause.results import cells, marks, page, style, wording
 from commoncause.results.bootstrap import BOUNDS, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.tidy import Panels
 
 PANELS = 12  # the table has the other variables too
 NAMED = 40  # rows that a panel can label; more are drawn as lines
+LETTERS = 8  # in a line of a row's label, for each inch of the figure's width
 QUOTED = 4  # single numbers that the caption gives
 
 
@@ -30,7 +32,9 @@ def summarise(study: Study, name: str) -> xr.Dataset:
         apart = by_role(x) if "context" in x.dims else x
         by_model = apart.mean("context") if "context" in x.dims else x
         numbers[key] = by_model.assign_attrs(x.attrs)
-        numbers[f"{key}_mean"] = interval(study.boot.mean(apart)).assign_attrs(x.attrs)
+        long_name = f"{x.attrs.get('long_name', key)}: mean over models"
+        mean = interval(study.boot.mean(apart))
+        numbers[f"{key}_mean"] = mean.assign_attrs(x.attrs, long_name=long_name)
     return xr.Dataset(numbers).reset_coords(drop=True).assign_coords(seed=found["seed"].variable)
 
 
@@ -50,8 +54,8 @@ def draw(numbers: xr.Dataset) -> Figure:
     shown = [_Panel(name, *x.values()) for name, x in panels(numbers).items()][:PANELS]
     if not shown:
         raise UserError("there is nothing to draw: no variable holds numbers")
-    heights = [0.75 + 0.3 * len(x.rows) if len(x.rows) <= NAMED else 2.2 for x in shown]
-    figure = style.new_figure(0.3 + sum(heights))
+    heights = [x.height() for x in shown]
+    figure = style.new_figure(page.scale() * (0.3 + sum(heights)))
     axes = figure.subplots(len(shown), height_ratios=[x - 0.6 for x in heights], squeeze=False)
     for ax, letter, panel in zip(axes[:, 0], "abcdefghijkl", shown, strict=False):
         style.title(ax, letter, _text(panel.title))
@@ -63,7 +67,9 @@ def draw(numbers: xr.Dataset) -> Figure:
 
 class _Panel:
     def __init__(self, name: str, bounds: xr.DataArray, dots: xr.DataArray | None = None) -> None:
-        self.title, self.units = bounds.attrs.get("long_name", name), bounds.attrs.get("units", "")
+        self.title = (bounds if dots is None else dots).attrs.get("long_name", name)
+        units = bounds.attrs.get("units", "")
+        self.units = "" if units in ("1", "unknown") else units
         if "bound" not in bounds.dims:
             bounds, dots = _without_interval(bounds), bounds
         self.bounds = bounds
@@ -71,6 +77,12 @@ class _Panel:
         self.dims = [x for x in map(str, bounds.dims) if x not in ("bound", "role", "stage")]
         places = product(*(range(bounds.sizes[dim]) for dim in self.dims))
         self.rows = [dict(zip(self.dims, place, strict=True)) for place in places]
+
+    def height(self) -> float:
+        if len(self.rows) > NAMED:
+            return 2.2
+        lines = max((self.label(row).count("\n") + 1 for row in self.rows), default=1)
+        return 0.75 + max(0.3, 0.06 + 0.12 * lines) * len(self.rows)
 
     def series(self) -> list[tuple[dict[str, str], dict[str, Any], float]]:
         """What to select for each role, how it looks, and how far it stands from its row."""
@@ -109,8 +121,11 @@ class _Panel:
         ax.set(xlabel=_text(" × ".join(self.dims) + order), ylabel=_text(self.units))
 
     def label(self, row: dict[str, int]) -> str:
-        parts = (f"{cells.short(x)}: {cells.label(self.bounds[x][i])}" for x, i in row.items())
-        return _text(", ".join(parts))
+        parts = [f"{cells.short(x)}: {cells.label(self.bounds[x][i])}" for x, i in row.items()]
+        letters = int(LETTERS * page.room())
+        if len(line := ", ".join(parts)) <= letters:
+            return _text(line)
+        return _text("\n".join(textwrap.fill(part, letters) for part in parts))
 
 
 def caption(numbers: xr.Dataset) -> str:

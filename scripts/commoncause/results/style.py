@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from commoncause.core.files import atomic
+from commoncause.results import page
 
-WIDTH = 7.0  # inches: a page's text block
+WIDTH = page.DEFAULT.width  # inches: a page's text block
 INK, GREY, FAINT = "#1a1a1a", "#707070", "#cccccc"
 # Okabe and Ito's palette. Blue circles and orange diamonds are kept for the two roles.
 ROLE: dict[str, dict[str, Any]] = {
@@ -24,30 +25,18 @@ ROLE: dict[str, dict[str, Any]] = {
 OTHERS = ("#009E73", "#CC79A7", "#56B4E9", "#E69F00", "#333333", "#999999")
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 0.7, "zorder": 1}
 
-_RC: dict[Any, Any] = {
-    "font.size": 7.5,
-    "axes.titlesize": 8,
-    "axes.titlelocation": "left",
-    "axes.linewidth": 0.6,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "xtick.labelsize": 7,
-    "ytick.labelsize": 7,
-    "xtick.major.width": 0.6,
-    "ytick.major.width": 0.6,
-    "legend.fontsize": 7,
-    "legend.frameon": False,
-    "legend.handletextpad": 0.4,
-    "legend.columnspacing": 1.2,
-    "lines.linewidth": 1.0,
-    "lines.markersize": 4.5,
-    "pdf.fonttype": 42,  # text stays text, as publishers ask
-}
+# A date would make equal numbers give different bytes.
+_UNDATED: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
 def new_figure(height: float) -> Figure:
-    mpl.rcParams.update(_RC)  # ticks read these as late as saving, so a context would not do
-    return Figure(figsize=(WIDTH, height), layout="constrained")
+    """`height` inches tall, of the configured width and font size."""
+    return page.StyledFigure(height)
+
+
+def points(size: float) -> float:
+    """A size of text, given as at the default font size."""
+    return size * page.scale()
 
 
 def title(ax: Axes, letter: str, text: str) -> None:
@@ -81,8 +70,13 @@ def log_axis(axis: Axis) -> None:
 
 def save(figure: Figure, paths: Iterable[str | Path]) -> None:
     """In the format that each name ends in. Equal numbers give equal bytes."""
+    if layout := figure.get_layout_engine():
+        # Each format measures text in its own way. Settled once, the layout is the same in all,
+        # whichever are asked for.
+        with mpl.rc_context(getattr(figure, "rc", {})):
+            layout.execute(figure)
+        figure.set_layout_engine("none")
     for path in map(Path, paths):
-        undated = {"CreationDate": None} if path.suffix == ".pdf" else None
-        with atomic(path) as scratch:
+        undated = _UNDATED.get(path.suffix)
+        with atomic(path) as scratch, mpl.rc_context(page.FILES):
             figure.savefig(scratch, format=path.suffix[1:], dpi=200, metadata=undated)
-        figure.set_layout_engine("none")  # the first file has settled the layout

@@ -6,7 +6,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, GUIDE, INK, OTHERS
@@ -14,6 +14,21 @@ from commoncause.results.style import GREY, GUIDE, INK, OTHERS
 title = "Null interventions"
 section = "Controls"
 needs = ("nulls",)
+
+glossary = {
+    "kind": ("direction added: the unit belief, or a random one of its norm", "1"),
+    "reach": ("largest size of the added belief that the mean includes", "unit beliefs"),
+    "expected": ("G times the log-odds' slope along a direction after one child", "lambda"),
+    "found": ("the log-odds' slope along a direction after all the children", "lambda"),
+    "ratio_over_G": ("slope found over slope expected: least-squares fit", "1"),
+    "passing": ("share of directions whose found over expected slope is within 0.15 of 1", "1"),
+    "slope_size": ("the log-odds' slope after one child: root mean square", "lambda"),
+    "coupling_by_n": ("squared distance between the sibling's implied and predicted sign", "1"),
+    "coupling_error": ("that squared distance: mean over the beliefs within reach", "1"),
+    "recovery": ("share of the change in the logits that a patch recovers", "1"),
+    "recovery_mean": ("share of the change in the logits recovered: mean by role", "1"),
+    "recovery_pooled": ("share of the change in the logits recovered: mean", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -44,9 +59,16 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return {
+        "a": tidy.points(numbers, "expected", "found"),
+        "b": tidy.pick(numbers, "coupling_by_n"),
+        "c": tidy.pick(numbers, "recovery", "recovery_mean"),
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(2.9)
-    directions, coupling, patching = figure.subplots(1, 3)
+    figure, (directions, coupling, patching) = reflow.panels(2.9, [1, 1, 1], squeeze=0.85)
     _directions(directions, numbers)
     style.title(coupling, "b", "Sibling coupling")
     for read_out, colour in zip(numbers["read_out"].values, (INK, OTHERS[1]), strict=True):

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GUIDE
@@ -12,6 +12,22 @@ from commoncause.results.style import GUIDE
 title = "Checkpoints"
 section = "Controls"
 needs = ("checkpoints",)
+
+glossary = {
+    "kl": ("KL(Bayes || model) after all the children", "nats"),
+    "kl_mean": ("KL after all the children: mean over models", "nats"),
+    "kl_median": ("KL after all the children: median over models", "nats"),
+    "kl_worst": ("held-out KL of the worst model", "nats"),
+    "kl_over_selected": ("held-out KL over that at the selected checkpoint: geometric mean", "1"),
+    "kl_only": ("KL after all the children, told that the parent is next", "nats"),
+    "kl_only_median": ("KL, told that the parent is next: median over models", "nats"),
+    "kl_baseline": ("held-out KL of a predictor that falls short of Bayes", "nats"),
+    "beats": ("share of models whose held-out KL is below the predictor's", "1"),
+    "beats_only": ("share of models below the predictor, told that the parent is next", "1"),
+    "log_odds": ("the parent's log-odds beyond its prior, after all the children agree", "lambda"),
+    "log_odds_mean": ("log-odds after all the children agree: mean over models", "lambda"),
+    "log_odds_bayes": ("Bayes's log-odds beyond the prior, after all the children agree", "lambda"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -44,9 +60,16 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return {
+        "a": tidy.pick(numbers, "kl", "kl_median", "kl_baseline"),
+        "b": tidy.pick(numbers, "kl_only", "kl_only_median", "kl_baseline"),
+        "c": tidy.pick(numbers, "log_odds", "log_odds_mean", "log_odds_bayes"),
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(3.0)
-    whole, told, odds = figure.subplots(1, 3)
+    figure, (whole, told, odds) = reflow.panels(3.0, [1, 1, 1])
     told.sharey(whole)
     names = list(numbers["checkpoint"].values)
     style.title(whole, "a", "After all the children")

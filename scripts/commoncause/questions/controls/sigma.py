@@ -3,7 +3,7 @@
 import xarray as xr
 from matplotlib.figure import Figure
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GUIDE
@@ -11,6 +11,19 @@ from commoncause.results.style import GUIDE
 title = "Clamping the scale"
 section = "Controls"
 needs = ("clamps",)
+
+glossary = {
+    "log_odds": ("the parent's log-odds beyond its prior, after all the children agree", "lambda"),
+    "log_odds_mean": ("log-odds after all the children agree: mean", "lambda"),
+    "log_odds_bayes": ("Bayes's log-odds beyond the prior, after all the children agree", "lambda"),
+    "kl": ("KL(Bayes || model) after all the children", "nats"),
+    "kl_mean": ("KL after all the children: mean", "nats"),
+    "kl_change": ("held-out KL with the clamp less that without: mean", "nats"),
+    "gap_closed": ("share of the held-out log-odds' gap to Bayes that the clamp closes", "1"),
+    "sigma": ("the final LayerNorm's sigma over that after one child", "1"),
+    "sigma_mean": ("sigma over that after one child: mean", "1"),
+    "differ_less_agree": ("that mean after children that differ, less after two that agree", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -32,14 +45,20 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return {
+        "a": tidy.pick(numbers, "log_odds", "log_odds_mean", "log_odds_bayes"),
+        "b": tidy.pick(numbers, "kl", "kl_mean"),
+        "c": tidy.pick(numbers, "sigma", "sigma_mean"),
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(4.6)
-    axes = figure.subplot_mosaic([["log_odds", "kl"], ["sigma", "sigma"]])
+    figure, (odds, kl, sigma) = reflow.panels(4.6, [1, 1], [1])
     clamps = [name.replace(" ", "\n") for name in numbers["clamp"].values]
-    for name in ("log_odds", "kl"):
-        marks.role_strips(axes[name], numbers[name], numbers[f"{name}_mean"], "clamp", clamps)
-        axes[name].set_xlabel("σ is replaced by")
-    odds, kl, sigma = axes.values()
+    for ax, name in ((odds, "log_odds"), (kl, "kl")):
+        marks.role_strips(ax, numbers[name], numbers[f"{name}_mean"], "clamp", clamps)
+        ax.set_xlabel("σ is replaced by")
     style.title(odds, "a", "Read-out after agreeing children")
     odds.axhline(float(numbers["log_odds_bayes"]), **GUIDE)
     odds.set_ylabel(r"parent's log-odds / $\lambda$")

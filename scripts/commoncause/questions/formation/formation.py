@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from commoncause.questions.mechanism.forms import attention_form
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GUIDE, INK, OTHERS, ROLE
@@ -19,6 +19,21 @@ section = "Formation"
 needs = ("snapshots", "training")
 
 EARLY = 1000  # the snapshot whose stretch the end of the run is compared with
+
+glossary = {
+    "step": ("training step of the snapshot", "steps"),
+    "weight": ("norm of attention's term over that of the single-token table", "1"),
+    "weight_median": ("norm of the term over the single-token table's: median over models", "1"),
+    "averages": ("share of models with both weights between 0.25 and 0.75", "1"),
+    "G_median": ("sigma after one child over that after all: median over models", "1"),
+    "log_odds_median": ("the parent's log-odds beyond its prior: median over models", "lambda"),
+    "kl": ("held-out validation KL, as a median since the snapshot before", "nats"),
+    "kl_median": ("held-out validation KL since the snapshot before: median over models", "nats"),
+    "kl_only_median": ("held-out KL, told that the parent is next: median over models", "nats"),
+    "kl_baseline": ("held-out KL of a predictor that falls short of Bayes", "nats"),
+    "late_over_early": ("held-out KL in the last stretch over that up to step 1000: median", "1"),
+    "beats_only": ("share of models below the predictor, told that the parent is next", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -59,9 +74,19 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    errors = ("kl", "kl_median", "kl_only_median", "kl_baseline")
+    return {
+        "a": tidy.pick(numbers, "weight", "weight_median"),
+        "b": tidy.pick(numbers, "G_median"),
+        "c": tidy.pick(numbers.isel(agreeing=[0, -1]), "log_odds_median")
+        | {"log_odds_bayes": tidy.guide(int(numbers["agreeing"][-1]), "lambda")},
+        "d": tidy.pick(numbers, *errors) if numbers["kl"].notnull().any() else {},
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(4.8)
-    (weights, gain), (odds, kl) = figure.subplots(2, 2)
+    figure, (weights, gain, odds, kl) = reflow.panels(4.8, [1, 1], [1, 1])
     steps, x = numbers["step"].values, range(numbers.sizes["step"])
     style.title(weights, "a", "Attention's weights")
     for term, colour in zip(numbers["term"].values, (INK, OTHERS[0]), strict=True):

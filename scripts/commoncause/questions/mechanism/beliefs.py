@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from commoncause.results import cells, marks, style, wording
+from commoncause.results import cells, marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GREY, GUIDE, INK, OTHERS
@@ -35,6 +35,17 @@ X_LABELS = {
     "length": "position, in training lengths",
 }
 
+glossary = {
+    "belief": ("belief z at the node after agreeing children: mean", "unit beliefs"),
+    "G": ("sigma after one child over that after agreeing children: mean", "1"),
+    "log_odds": ("the parent's log-odds beyond its prior, after agreeing children: mean", "lambda"),
+    "probe_error": ("share of the posterior's variance that a linear probe leaves: mean", "1"),
+    "probe_error_final": ("the probe's unexplained share after the final LayerNorm: mean", "1"),
+    "probe_error_untrained": ("the probe's unexplained share in untrained models: mean", "1"),
+    "kl_supervised": ("supervised KL(Bayes || model) by position: median over models", "nats"),
+    "kl_held_out": ("held-out KL(Bayes || model) by position: median over models", "nats"),
+}
+
 
 def summarise(study: Study) -> xr.Dataset:
     boot, found = study.boot, study["mechanism"]
@@ -48,13 +59,21 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    """`length` is a bin's upper end. Its point is drawn at its middle."""
+    found = {x: tidy.pick(numbers, name) for x, (name, *_) in zip("abcdef", PANELS, strict=True)}
+    if numbers["probe_error"].notnull().any():
+        found["d"] |= tidy.pick(numbers, "probe_error_untrained")
+    return found
+
+
 def draw(numbers: xr.Dataset) -> Figure:
     grid = cells.each(numbers)
     named = 1 < len(grid) <= NAMED
-    figure = style.new_figure(4.7 + 0.06 * len(grid) * named)
+    height = 4.7 + 0.06 * len(grid) * named
+    figure, axes = reflow.panels(height, [1, 1, 1], [1, 1, 1], squeeze=0.63)
     spread = mpl.colormaps["turbo"](np.linspace(0.03, 0.97, len(grid)))
     colours = list(OTHERS if len(grid) <= len(OTHERS) else spread)
-    axes = figure.subplots(2, 3).ravel()
     for ax, letter, (name, title, y_label) in zip(axes, "abcdef", PANELS, strict=True):
         style.title(ax, letter, title)
         if numbers[name].isnull().all():
@@ -82,7 +101,7 @@ def draw(numbers: xr.Dataset) -> Figure:
     handles.append(marks.key("untrained", color=GREY, marker="x"))
     if named:
         handles += [marks.key(x, color=c) for c, (x, _) in zip(colours, grid, strict=False)]
-    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    marks.legend(figure, handles, 3)
     return figure
 
 

@@ -1,6 +1,7 @@
 """A large sweep as maps over its first two keys, with a column for each choice of the others."""
 
 import math
+from string import ascii_letters
 
 import numpy as np
 import xarray as xr
@@ -9,8 +10,9 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from commoncause.results import cells, style
+from commoncause.results import cells, page, reflow, style, tidy
 
+MARGIN = 1.4  # inches, for the labels and the colour bar
 # Each row's estimate, role and title.
 ROWS = (
     ("averages_mean", "", "share of models\nthat average"),
@@ -28,36 +30,48 @@ def suit(numbers: xr.Dataset) -> bool:
     return len(sizes) > 1 and count > 12 and sizes[1] <= 10 and count / sizes[1] <= 16
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    rows = zip(ascii_letters, _rows(numbers).values(), strict=False)
+    return {letter: {str(bounds.name): bounds} for letter, bounds in rows}
+
+
+def _rows(numbers: xr.Dataset) -> dict[str, xr.DataArray]:
+    rows = {title: numbers[x].sel({"role": role} if role else {}) for x, role, title in ROWS}
+    return {title: bounds for title, bounds in rows.items() if bounds.notnull().any()}
+
+
 def draw(numbers: xr.Dataset) -> Figure:
     x, y, *others = cells.keys(numbers)
-    shown = {
-        title: cells.by_role(numbers[name])[role].sel(bound="value", drop=True)
-        for name, role, title in ROWS
-    }
-    shown = {title: values for title, values in shown.items() if values.notnull().any()}
+    shown = {k: row.sel(bound="value").reset_coords(drop=True) for k, row in _rows(numbers).items()}
     columns = cells.each(xr.Dataset(shown), others)
-    figure = style.new_figure(0.6 + len(shown) * max(1.35, 0.25 * numbers.sizes[y]))
-    axes = figure.subplots(len(shown), len(columns), sharex=True, sharey=True, squeeze=False)
+    height, least = max(1.35, 0.25 * numbers.sizes[y]), max(0.6, 0.16 * numbers.sizes[x])
+    figure, axes = reflow.facets(len(shown), len(columns), height, least, MARGIN)
+    lines = sum(map(reflow.starts_line, axes[0]))
+    square = (page.room() - MARGIN) / (math.ceil(len(columns) / lines) * numbers.sizes[x])
+    turn = 90 if page.narrow() and square < 0.4 else 0
     for row, (title, values) in zip(axes, shown.items(), strict=True):
         ends = (0, 1) if "share" in title else (float(values.min()), float(values.max()))
         norm = (LogNorm if "KL" in title else Normalize)(*ends)
-        for ax, (_, column) in zip(row, columns, strict=True):
-            image = _map(ax, column[title].transpose(y, x), norm)
-        figure.colorbar(image, ax=row, label=title, aspect=10, pad=0.02)
-        row[0].set_ylabel(cells.short(y))
-    for top, bottom, (name, _) in zip(axes[0], axes[-1], columns, strict=True):
-        top.set_title(name.replace(", ", "\n") if others else "")
-        bottom.set_xlabel(cells.short(x))
+        for ax, (name, column) in zip(row, columns, strict=True):
+            image = _map(ax, column[title].transpose(y, x), norm, turn)
+            if reflow.starts_line(ax):
+                ax.set_ylabel(cells.short(y))
+            if others and (lines > 1 or ax in axes[0]):
+                ax.set_title(name.replace(", ", "\n"))
+        figure.colorbar(image, ax=row, label=title, aspect=10 * lines, pad=0.02)
+    for ax in axes[-1]:
+        ax.set_xlabel(cells.short(x))
     return figure
 
 
-def _map(ax: Axes, values: xr.DataArray, norm: Normalize) -> AxesImage:
+def _map(ax: Axes, values: xr.DataArray, norm: Normalize, turn: float) -> AxesImage:
     image = ax.imshow(values, "viridis", norm, aspect="auto", origin="lower")
     for (row, column), value in np.ndenumerate(values.values):
         if np.isfinite(value):
             colour = "black" if norm(value) > 0.55 else "white"
             text = f"{value:.{3 if value >= 1 else 2}g}"
-            ax.text(column, row, text, ha="center", va="center", color=colour, size=6.5)
+            ax.text(column, row, text, ha="center", va="center", color=colour, rotation=turn)
+            ax.texts[-1].set_fontsize(style.points(6.5))
     for set_ticks, key in zip((ax.set_yticks, ax.set_xticks), values.dims, strict=True):
         set_ticks(range(values.sizes[key]), [cells.label(each) for each in values[key].values])
     return image

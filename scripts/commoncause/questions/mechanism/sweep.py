@@ -1,5 +1,9 @@
 """A sweep at a glance: a row per cell, or maps where the cells are many."""
 
+import textwrap
+from string import ascii_letters
+
+import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
@@ -8,7 +12,7 @@ from matplotlib.figure import Figure
 from commoncause.config.recipe import recipe_hash
 from commoncause.questions.mechanism import cell_tables, maps
 from commoncause.questions.mechanism.forms import attention_form
-from commoncause.results import cells, marks, style
+from commoncause.results import cells, marks, page, reflow, style, tidy
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, ROLE
@@ -20,7 +24,7 @@ compares_cells = True
 
 BY_ROLE = ("kl_parent", "kl_parent_only", "cross_term", "F_w", "F_sigma")
 # Each column's estimate, its title, and the values to mark.
-COLUMNS = {
+COLUMNS: dict[str, tuple[str, tuple[float, ...]]] = {
     "kl_parent_median": ("KL after all\nthe children", ()),
     "log_odds_share_mean": ("Log-odds\nover Bayes's:\nall agree", (1,)),
     "conflict_share_mean": ("The same:\nsome differ", (1,)),
@@ -28,6 +32,34 @@ COLUMNS = {
     "query_weight_mean": ("Query\nweight", (0.5, 1)),
     "antecedent_weight_mean": ("Antecedent\nweight", (0.5, 1)),
     "F_sigma_mean": ("LayerNorm's\ngain, $F_\\sigma$", (1,)),
+}
+# Each model's, as a mean over contexts.
+MEASURES = {
+    "kl_parent": ("KL(Bayes || model) after all the children", "nats"),
+    "kl_parent_only": ("KL after all the children, told that the parent is next", "nats"),
+    "kl_supervised": ("KL(Bayes || model) at supervised positions", "nats"),
+    "kl_averaged": ("KL after all the children of a predictor that averages evidence", "nats"),
+    "cross_term": ("share of the node's variance that two terms leave unexplained", "1"),
+    "F_w": ("the writers' factor of the gain", "1"),
+    "F_sigma": ("the final LayerNorm's factor of the gain", "1"),
+    "log_odds_share": ("log-odds after all the children agree, over Bayes's", "1"),
+    "conflict_share": ("log-odds after children that differ, over Bayes's", "1"),
+    "prior_share": ("the prior's part of the log-odds, over Bayes's", "1"),
+    "query_weight": ("norm of the query's term over that of the single-token table", "1"),
+    "antecedent_weight": ("norm of the antecedent's term over the single-token table's", "1"),
+    "query_weight_pooled": ("the query's weight over all contexts", "1"),
+    "antecedent_weight_pooled": ("the antecedent's weight over all contexts", "1"),
+    "averages": ("whether both weights lie between 0.25 and 0.75", "1"),
+    "sums": ("whether both weights are at least 0.75", "1"),
+}
+
+glossary = {
+    **MEASURES,
+    **{f"{x}_mean": (f"{text}: mean over models", unit) for x, (text, unit) in MEASURES.items()},
+    "kl_parent_median": ("KL(Bayes || model) after all the children: median over models", "nats"),
+    "kl_supervised_median": ("KL at supervised positions: median over models", "nats"),
+    "sparse_layer": ("the sparse attention layer, counted from 1", "1"),
+    "recipe": ("hash of the cell's recipe", "1"),
 }
 
 
@@ -53,28 +85,45 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    """A panel per measure, in reading order."""
+    if maps.suit(numbers):
+        return maps.panels(numbers)
+    return {
+        letter: tidy.pick(numbers, name.rpartition("_")[0], name)
+        for letter, name in zip(ascii_letters, _columns(numbers), strict=False)
+    }
+
+
+def _columns(numbers: xr.Dataset) -> dict[str, tuple[str, tuple[float, ...]]]:
+    return {name: x for name, x in COLUMNS.items() if numbers[name].notnull().any()}
+
+
 def draw(numbers: xr.Dataset) -> Figure:
     if maps.suit(numbers):
         return maps.draw(numbers)
-    grid = cells.each(numbers)
-    columns = {name: x for name, x in COLUMNS.items() if numbers[name].notnull().any()}
-    figure = style.new_figure(min(1.2 + 0.4 * len(grid), 60))
-    axes = figure.subplots(1, len(columns), sharey=True)
+    grid, columns = cells.each(numbers), _columns(numbers)
+    labels = [_lines(cell, numbers) for _, cell in grid]
+    lines = [label.split("\n") for label in labels]
+    height = min(0.6 + max(0.4, 0.12 * max(map(len, lines))) * len(grid), 59.4)
+    margin = 0.15 + 0.055 * max(len(line) for label in lines for line in label)
+    figure, (axes,) = reflow.facets(1, len(columns), height, 0.68, margin, sharex=False)
     for ax, (name, (title, guides)) in zip(axes, columns.items(), strict=True):
-        ax.set_title(title, size=7)
+        ax.set_title(title, size=style.points(7))
         for y, (_, cell) in enumerate(grid):
             _row(ax, y, cell[name.rpartition("_")[0]], cell[name])
         for x in guides:
             ax.axvline(x, **GUIDE)
     axes[0].set(xlabel="nats", ylim=(len(grid) - 0.5, -0.5))
     style.log_axis(axes[0].xaxis)
-    axes[0].set_yticks(range(len(grid)), [_lines(cell, numbers) for _, cell in grid])
+    axes[0].set_yticks(range(len(grid)), labels)
     marks.role_legend(figure, marks.estimate_key("mean (KL: median), 95% interval"))
     return figure
 
 
 def _lines(cell: xr.Dataset, numbers: xr.Dataset) -> str:
-    return "\n".join(f"{cells.short(key)}: {cells.label(cell[key])}" for key in cells.keys(numbers))
+    lines = (f"{cells.short(key)}: {cells.label(cell[key])}" for key in cells.keys(numbers))
+    return "\n".join(textwrap.fill(line, int(8 * page.room())) for line in lines)
 
 
 def _row(ax: Axes, y: int, values: xr.DataArray, bounds: xr.DataArray) -> None:
@@ -87,7 +136,19 @@ def _row(ax: Axes, y: int, values: xr.DataArray, bounds: xr.DataArray) -> None:
 
 
 def table(numbers: xr.Dataset) -> pd.DataFrame:
-    return cell_tables.table(numbers)
+    """Every estimate, as released. `panel` is empty for those that the figure does not show."""
+    letters = {
+        (name, role): letter
+        for letter, shown in panels(numbers).items()
+        for name, x in shown.items()
+        for role in (np.atleast_1d(x["role"]) if "role" in x.coords else [""])
+    }
+    rows = cell_tables.table(numbers)
+    return rows.assign(
+        panel=[letters.get(x, "") for x in zip(rows["measure"], rows["role"], strict=True)],
+        quantity=rows["measure"],
+        units=[glossary[name][1] for name in rows["measure"]],
+    )
 
 
 def caption(numbers: xr.Dataset) -> str:

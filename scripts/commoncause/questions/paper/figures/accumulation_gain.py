@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.questions.paper.foreign_planes import foreign_plane_drop
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study, held_out, supervised
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
@@ -17,6 +17,24 @@ section = "Gain"
 needs = ("gain",)
 
 GAINS = (1.25, 1.5, 1.75, 2)
+
+glossary = {
+    "log_odds_size": ("size of the parent's log-odds beyond its prior", "lambda"),
+    "log_odds_size_mean": ("size of the parent's log-odds beyond its prior: mean", "lambda"),
+    "log_odds_bayes": ("size of Bayes's log-odds beyond the prior", "lambda"),
+    "F_mean": ("gain of the read-out from one child to all: mean", "1"),
+    "F_w": ("the writers' factor of the gain", "1"),
+    "F_w_mean": ("the writers' factor of the gain: mean", "1"),
+    "F_sigma": ("the final LayerNorm's factor of the gain", "1"),
+    "F_sigma_mean": ("the final LayerNorm's factor of the gain: mean", "1"),
+    "D_plane": ("drop of sigma squared from one child to all, in the variable plane", "1"),
+    "D_rest": ("drop of sigma squared from one child to all, outside the variable plane", "1"),
+    "D_held_out": ("drop of sigma squared, as a mean over held-out contexts", "1"),
+    "D_supervised": ("drop of sigma squared, as a mean over supervised contexts", "1"),
+    "plane_share": ("the variable plane's share of the drop: ratio of sums", "1"),
+    "foreign_plane_share": ("other seeds' variable planes' share of the drop: ratio of sums", "1"),
+    "shrinkage_ratio": ("held-out drop over supervised drop: ratio of sums", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -37,9 +55,23 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return {
+        "a": tidy.pick(numbers, "log_odds_size", "log_odds_size_mean", "log_odds_bayes"),
+        "b": tidy.points(numbers, "F_w", "F_sigma") | {"F_bayes": tidy.guide(_bayes(numbers), "1")},
+        "c": tidy.points(numbers, "D_plane", "D_rest") | tidy.pick(numbers, "plane_share"),
+        "d": tidy.points(numbers, "D_supervised", "D_held_out")
+        | tidy.pick(numbers, "shrinkage_ratio"),
+    }
+
+
+def _bayes(numbers: xr.Dataset) -> float:
+    """Its gain is its log-odds after all the children, since one child gives it 1."""
+    return float(numbers["log_odds_bayes"][-2])
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(5.0)
-    (odds, factors), (shrinkage, shortfall) = figure.subplots(2, 2)
+    figure, (odds, factors, shrinkage, shortfall) = reflow.panels(5.0, [1, 1], [1, 1])
     style.title(odds, "a", "Read-out")
     labels = [marks.case_label(case) for case in numbers["case"].values]
     marks.role_strips(odds, numbers["log_odds_size"], numbers["log_odds_size_mean"], "case", labels)
@@ -63,7 +95,7 @@ def _factors(ax: Axes, numbers: xr.Dataset) -> None:
     marks.role_scatter(ax, numbers["F_w"], numbers["F_sigma"])
     marks.same_limits(ax, numbers["F_w"], numbers["F_sigma"], [0.8, 2.1])
     low, high = ax.get_xlim()
-    bayes = float(numbers["log_odds_bayes"][-2])
+    bayes = _bayes(numbers)
     for index, gain in enumerate(sorted({*GAINS, round(bayes, 6)})):
         x = np.linspace(gain / high, high, 200)
         look = GUIDE if np.isclose(gain, bayes) else {"color": FAINT, "linewidth": 0.7, "zorder": 0}
@@ -72,7 +104,7 @@ def _factors(ax: Axes, numbers: xr.Dataset) -> None:
         if gain / high < along and low < along:
             box = {"color": "white", "pad": 0.5}
             at = (along, gain / along) if index % 2 else (gain / along, along)  # ends take turns
-            ax.text(*at, f"×{gain:g}", size=6, c=GREY, bbox=box, zorder=1.5)
+            ax.text(*at, f"×{gain:g}", size=style.points(6), c=GREY, bbox=box, zorder=1.5)
             ax.texts[-1].set(ha="center", va="center")
     ax.set(xlabel="$F_w$: the writers", ylabel=r"$F_\sigma$: the LayerNorm")
 

@@ -3,7 +3,7 @@
 import xarray as xr
 from matplotlib.figure import Figure
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, GUIDE
@@ -13,6 +13,17 @@ title = "Form of the attention block"
 section = "Belief"
 needs = ("node",)
 
+glossary = {
+    "cross_term": ("share of the cell means' variance that two terms leave unexplained", "1"),
+    "cross_term_median": ("share of the variance left unexplained: median", "1"),
+    "cross_term_random": ("share of a random table's variance left unexplained", "1"),
+    "cross_term_random_median": ("share of a random table's variance unexplained: median", "1"),
+    "weight": ("norm of the term over that of the single-token table", "1"),
+    "weight_median": ("norm of the term over that of the single-token table: median", "1"),
+    "cosine": ("cosine of a principal angle between the two terms", "1"),
+    "cosine_median": ("cosine of a principal angle between the two terms: median", "1"),
+}
+
 
 def summarise(study: Study) -> xr.Dataset:
     node = study["node"][["cross_term", "cross_term_random", "weight", "cosine"]]
@@ -21,9 +32,16 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    shown = {"a": ["cross_term", "cross_term_random"], "b": ["weight"], "c": ["cosine"]}
+    return {
+        letter: tidy.pick(numbers, *names, *(f"{name}_median" for name in names))
+        for letter, names in shown.items()
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(2.5)
-    cross, weight, cosine = figure.subplots(1, 3, width_ratios=[1, 1, 2.1])
+    figure, (cross, weight, cosine) = reflow.panels(2.5, [1, 1, 2.1])
     style.title(cross, "a", "Cross-term")
     for x, name in enumerate(("cross_term", "cross_term_random")):
         marks.role_strip(cross, x, numbers[name], numbers[f"{name}_median"])
@@ -43,7 +61,8 @@ def draw(numbers: xr.Dataset) -> Figure:
     style.title(cosine, "c", "Alignment of the two terms")
     angles = [angle.replace(" ", "\n") for angle in numbers["angle"].values]
     marks.role_strips(cosine, numbers["cosine"], numbers["cosine_median"], "angle", angles)
-    cosine.tick_params(axis="x", labelsize=6.5, labelrotation=0 if len(angles) <= 5 else 90)
+    turn = 0 if len(angles) <= 5 else 90
+    cosine.tick_params(axis="x", labelsize=style.points(6.5), labelrotation=turn)
     cosine.set(ylabel="cosine of the principal angle", ylim=(-0.03, 1.03))
     marks.role_legend(figure, marks.estimate_key("median, 95% interval"))
     return figure

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import interval
 from commoncause.results.study import Study
 
@@ -15,6 +15,15 @@ title = "Geometry of the embeddings"
 section = "Embeddings"
 needs = ("embeddings",)
 presumes = {"process.children": (2, "its variable plane is a plane only with two children")}
+
+glossary = {
+    "place": ("centred embedding along a design direction, over the table's norm", "1"),
+    "place_median": ("centred embedding over the table's norm: median", "1"),
+    "separation": ("unscaled distance between a child's two tokens in the value plane", "1"),
+    "separation_mean": ("unscaled distance between a child's two tokens: mean over models", "1"),
+    "alignment_mean": ("squared cosine of a left singular vector with a design axis: mean", "1"),
+    "alignment_largest": ("a singular vector's largest squared cosine with an axis: mean", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -28,9 +37,17 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return {
+        "a": tidy.pick(numbers.sel(coordinate=planes.VARIABLE), "place", "place_median"),
+        "b": tidy.pick(numbers.sel(coordinate=planes.VALUE), "place", "place_median"),
+        "c": tidy.pick(numbers, "separation", "separation_mean"),
+        "d": tidy.pick(numbers, "alignment_mean"),
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(2.25)
-    variable, value, separation, alignment = figure.subplots(1, 4, width_ratios=[1, 1, 0.85, 1])
+    figure, (variable, value, separation, alignment) = reflow.panels(2.25, [1, 1, 0.85, 1])
     style.title(variable, "a", "Variable plane")
     style.title(value, "b", "Value plane")
     symbols = numbers["token"].values
@@ -54,7 +71,7 @@ def draw(numbers: xr.Dataset) -> Figure:
 
     handles = [marks.key(planes.math(s), **planes.token_style(s)) for s in symbols]
     handles.append(marks.estimate_key())
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    marks.legend(figure, handles)
     return figure
 
 
@@ -65,7 +82,7 @@ def _alignment(ax: Axes, cosines: xr.DataArray) -> None:
     for (row, column), x in np.ndenumerate(table):
         text = "" if np.isnan(x) else f"{x:.2f}".removeprefix("0")
         colour = "white" if x > 0.5 else style.INK
-        ax.text(column, row, text, ha="center", va="center", size=6, color=colour)
+        ax.text(column, row, text, ha="center", va="center", size=style.points(6), color=colour)
     ax.set_xticks(range(table.shape[1]), map(planes.math, cosines["axis"].values))
     ax.set_yticks(range(len(table)), cosines["singular_vector"].values)
     ax.set(xlabel="design axis", ylabel="singular vector")

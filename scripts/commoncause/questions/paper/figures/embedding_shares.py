@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_family, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, OTHERS
@@ -17,6 +17,18 @@ section = "Embeddings"
 needs = ("embeddings", "node")
 
 SLOT_MARKERS = "os^"
+
+glossary = {
+    "when": ("before the functional attention, or after it", "1"),
+    "subspace_share_mean": ("subspace's share of the table's squared norm: mean over models", "1"),
+    "parent_share": ("share of a plane along its parent-against-children axis", "1"),
+    "parent_share_mean": ("share of a plane along its parent-against-children axis: mean", "1"),
+    "share_before": ("axis's share of the squared norm, before the LayerNorm", "1"),
+    "share_after": ("axis's share of the squared norm, after the LayerNorm", "1"),
+    "share_change": ("axis's share after the LayerNorm less that before it: mean", "1"),
+    "partner": ("norm of the antecedent's term over that of the query's", "1"),
+    "partner_mean": ("norm of the antecedent's term over that of the query's: mean", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -42,9 +54,18 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return {
+        "a": tidy.pick(numbers, "subspace_share_mean"),
+        "b": tidy.pick(numbers, "parent_share", "parent_share_mean")
+        | {"even_split": tidy.guide(1 / numbers.attrs["children"], "1")},
+        "c": tidy.points(numbers, "share_before", "share_after"),
+        "d": tidy.pick(numbers, "partner", "partner_mean"),
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(4.7)
-    (shares, parent), (layer_norm, partner) = figure.subplots(2, 2)
+    figure, (shares, parent, layer_norm, partner) = reflow.panels(4.7, [1, 1], [1, 1])
     _shares(shares, numbers["subspace_share_mean"])
 
     style.title(parent, "b", "The parent-against-children axis")

@@ -4,7 +4,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, ROLE
@@ -15,6 +15,19 @@ section = "Belief"
 needs = ("steering",)
 
 CONTEXTS_NAMED = 6
+
+glossary = {
+    "shift_mean": ("shift of the parent's log-odds by added belief: mean over models", "nats"),
+    "unit_shift_mean": ("shift of the log-odds per unit belief, after one child: mean", "lambda"),
+    "slope_ratio": ("slope of the shift after all the children over that after one", "1"),
+    "G": ("the final LayerNorm's sigma after one child over that after all", "1"),
+    "ratio_over_G": ("ratio of the slopes, over G", "1"),
+    "ratio_over_G_pooled": ("ratio of the slopes, over G: ratio of sums", "1"),
+    "sibling_implied": ("the sibling's expected sign that the parent's log-odds imply", "1"),
+    "sibling_predicted": ("the sibling's expected sign that the model predicts", "1"),
+    "coupling_error": ("mean squared distance between the implied and the predicted sign", "1"),
+    "coupling_error_mean": ("mean squared distance between those signs: mean over models", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -30,9 +43,19 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return {
+        "a": tidy.pick(numbers, "shift_mean"),
+        "b": tidy.points(numbers, "G", "slope_ratio")
+        | tidy.pick(numbers, "ratio_over_G", "ratio_over_G_pooled"),
+        "c": tidy.points(numbers, "sibling_implied", "sibling_predicted")
+        | tidy.pick(numbers, "coupling_error", "coupling_error_mean"),
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(2.4)
-    shift, ratio, over, sibling, error = figure.subplots(1, 5, width_ratios=[1, 1, 0.3, 1, 0.5])
+    figure, axes = reflow.panels(2.4, [1, (1, 0.3), (1, 0.5)], squeeze=0.9)
+    shift, ratio, over, sibling, error = axes
     _shift(shift, numbers)
 
     style.title(ratio, "b", "Slopes against gain")
@@ -65,7 +88,7 @@ def draw(numbers: xr.Dataset) -> Figure:
     handles = [marks.key(f"$p$ = {label}", color=colour) for label, colour in named]
     handles += [marks.key(role, **look) for role, look in ROLE.items()]
     handles += [marks.estimate_key("estimate, 95% interval")]
-    figure.legend(handles=handles, loc="outside lower center", ncols=min(len(handles), 6))
+    marks.legend(figure, handles, min(len(handles), 6))
     return figure
 
 

@@ -2,12 +2,13 @@
 
 from string import ascii_letters
 
+import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, OTHERS
@@ -21,6 +22,15 @@ DONORS = {
     "same history": "donor has the base's history",
     "same context": "a history from the same context",
     "other context": "a history from another context",
+}
+
+glossary = {
+    "recovery": ("share of the change in the logits that a patch recovers", "1"),
+    "recovery_mean": ("share of the change in the logits recovered: mean over a family", "1"),
+    "recovery_pooled": ("share of the change in the logits recovered: mean over all models", "1"),
+    "pattern": ("attention weight: mean over sequences, heads and a family's models", "1"),
+    "positional_share_mean": ("share of the sparse pattern's variance due to position: mean", "1"),
+    "models": ("number of models in the family", "1"),
 }
 
 
@@ -41,18 +51,34 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    """A panel per family."""
+    shown = numbers.sel(patch=_patches(numbers))
+    names = ("recovery", "recovery_mean", "pattern", "positional_share_mean", "models")
+    return {
+        letter: tidy.pick(shown.sel(family=family), *names)
+        for letter, family in zip(ascii_letters, numbers["family"].values, strict=False)
+    }
+
+
+def _patches(numbers: xr.Dataset) -> list[str]:
+    """Within a family, the sparse and the diffuse layers are among the numbered ones."""
+    return [patch for patch in numbers["patch"].values if patch not in ("sparse", "diffuse")]
+
+
 def draw(numbers: xr.Dataset) -> Figure:
     families, layers = numbers["family"].values, numbers["layer"].values
-    figure = style.new_figure(0.45 + 1.8 * len(families))
-    ratios = [1.5, 1.5] + [min(1, 2.5 / len(layers))] * len(layers)
-    grid = figure.subplots(len(families), len(ratios), width_ratios=ratios, squeeze=False)
+    widths = [(1.5, 1.5), (min(1, 2.5 / len(layers)),) * len(layers)]
+    height = 0.45 + 1.8 * len(families)
+    figure, axes = reflow.panels(height, *[widths] * len(families), squeeze=0.85, tallest=1.8)
+    grid = np.reshape(np.array(axes), (len(families), -1))
     for letter, family, row in zip(ascii_letters, families, grid, strict=False):
         here = numbers.sel(family=family)
         row[1].sharey(row[0])
         for ax, slot in zip(row, numbers["slot"].values, strict=False):
             _recovery(ax, here.sel(slot=slot))
             ax.set_title(f"slot {slot}")
-        row[1].tick_params(labelleft=False)
+        row[1].tick_params(labelleft=reflow.starts_line(row[1]))
         style.title(row[0], letter, "slot 1")
         models = wording.counted(here["models"], "model")
         row[0].set_ylabel(f"sparse in layer {family} ({models})\nrecovery")
@@ -60,20 +86,20 @@ def draw(numbers: xr.Dataset) -> Figure:
             image = ax.imshow(here["pattern"].sel(layer=layer), cmap="Greys", vmin=0, vmax=1)
             share = wording.number(here["positional_share_mean"][0])
             kind = f"sparse, $R^2$ = {share}" if layer == family else "diffuse"
-            ax.set_title(f"layer {layer}\n{kind}", size=7)
+            ax.set_title(f"layer {layer}\n{kind}", size=style.points(7))
             ax.set(xlabel="key position")
             ax.spines[:].set(visible=True, color=FAINT)
-            ax.tick_params(labelleft=layer == 1)
+            ax.tick_params(labelleft=layer == 1 or reflow.starts_line(ax))
             ax.locator_params(integer=True, nbins=3)
         row[2].set_ylabel("query position")
         figure.colorbar(image, row[-1].inset_axes((1.06, 0, 0.06, 1)), label="mean attention")
     handles = [Patch(color=c, label=x) for c, x in zip(OTHERS, DONORS.values(), strict=False)]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    marks.legend(figure, handles)
     return figure
 
 
 def _recovery(ax: Axes, numbers: xr.Dataset) -> None:
-    patches = [patch for patch in numbers["patch"].values if patch not in ("sparse", "diffuse")]
+    patches = _patches(numbers)
     for x, patch in enumerate(patches):
         for index, donor in enumerate(DONORS):
             here, at = numbers.sel(patch=patch, donor=donor), x + 0.28 * (index - 1)

@@ -3,7 +3,7 @@
 import xarray as xr
 from matplotlib.figure import Figure
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.study import Study
 from commoncause.results.style import INK, ROLE
 
@@ -14,6 +14,16 @@ needs = ("training",)
 
 PANELS = {"supervised": "kl_supervised", "held-out": "kl_held_out"}
 MARKERS = {"selected": "*", "blind": "^", "last": "s"}
+
+glossary = {
+    "kl_supervised": ("validation KL(Bayes || model) at supervised positions", "nats"),
+    "kl_held_out": ("validation KL(Bayes || model) at held-out positions", "nats"),
+    "kl_supervised_median": ("supervised validation KL: median over models", "nats"),
+    "kl_held_out_median": ("held-out validation KL: median over models", "nats"),
+    "kl_supervised_chosen": ("supervised validation KL at the checkpoint", "nats"),
+    "kl_held_out_chosen": ("held-out validation KL at the checkpoint", "nats"),
+    "checkpoint_step": ("step at which the checkpoint was kept", "steps"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -28,9 +38,18 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    steps = numbers["checkpoint_step"].variable
+    return {
+        letter: tidy.pick(numbers, name, f"{name}_median")
+        | {f"{name}_chosen": numbers[f"{name}_chosen"].assign_coords(step=steps)}
+        for letter, name in zip("ab", PANELS.values(), strict=True)
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(2.7)
-    axes = figure.subplots(1, 2, sharex=True)
+    figure, axes = reflow.panels(2.7, [1, 1])
+    axes[1].sharex(axes[0])
     alpha = min(0.6, max(0.03, 2.5 / numbers.sizes["model"]))
     for ax, letter, (role, name) in zip(axes, "ab", PANELS.items(), strict=True):
         style.title(ax, letter, f"{role.capitalize()} positions")
@@ -51,7 +70,7 @@ def draw(numbers: xr.Dataset) -> Figure:
         ax.set_yscale("log")
     handles = [marks.key("median of the models", color=style.GREY)]
     handles += axes[0].get_legend_handles_labels()[0]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    marks.legend(figure, handles)
     return figure
 
 

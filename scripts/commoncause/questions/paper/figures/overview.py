@@ -9,7 +9,7 @@ from matplotlib.patches import Circle, FancyBboxPatch
 from commoncause.process.masks import hidden_keys
 from commoncause.process.nets import Process
 from commoncause.questions.paper.figures import planes
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, page, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
@@ -20,6 +20,19 @@ section = "Question"
 needs = ("probe", "embeddings", "node", "gain")
 
 TOKENS_SHOWN = 16
+
+glossary = {
+    "position": ("position in the sample sequence, counted from 0", "1"),
+    "pair": ("children seen: one, or two that agree or differ", "1"),
+    "sample_symbol": ("the sample's token; | is the delimiter", "1"),
+    "sample_context": ("context of the sample's token; -1 for the delimiter", "1"),
+    "sample_hidden": ("whether the sample's token is a held-out parent", "1"),
+    "context_label": ("the context's p, and its prior unless that is 0.5", "1"),
+    "place": ("embedding in the value plane, over the table's norm: median", "1"),
+    "belief": ("belief z at the node: mean", "unit beliefs"),
+    "log_odds": ("size of the parent's log-odds beyond its prior: mean", "lambda"),
+    "log_odds_bayes": ("size of Bayes's log-odds beyond the prior", "lambda"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -54,12 +67,23 @@ def _sequence(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    contexts = numbers["sample_context"].values
+    labels = np.where(contexts < 0, "", numbers["context_label"].values[contexts])
+    sample = numbers["sample_hidden"].assign_coords(
+        symbol=numbers["sample_symbol"], context=("position", contexts), label=("position", labels)
+    )
+    return {
+        "b": {"sample_hidden": sample},
+        "c": tidy.pick(numbers, "place"),
+        "d": tidy.pick(numbers, "belief"),
+        "e": tidy.pick(numbers, "log_odds", "log_odds_bayes"),
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(3.9)
-    rows = figure.add_gridspec(2, height_ratios=[1, 1.9])
-    top, bottom = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
-    net, sample = top.subplots(1, 2, width_ratios=[1, 3.4])
-    embedding, belief, gain = bottom.subplots(1, 3)
+    figure, axes = reflow.panels(3.9, [1, 3.4], [1, (1, 1)], heights=[1, 1.9], tallest=1.9)
+    net, sample, embedding, belief, gain = axes
     _net(net, numbers)
     _sample(sample, numbers)
 
@@ -94,7 +118,8 @@ def _net(ax: Axes, numbers: xr.Dataset) -> None:
         along = 0.34 * np.array([x, -1.1]) / np.hypot(x, 1.1)
         arrow = {"arrowstyle": "-|>", "color": INK, "shrinkA": 0, "shrinkB": 0, "linewidth": 0.8}
         ax.annotate("", (x - along[0], -along[1]), (along[0], 1.1 + along[1]), arrowprops=arrow)
-    ax.text(0, -0.65, "a child copies $X$\nwith probability $p$", ha="center", va="center", size=7)
+    text = "a child copies $X$\nwith probability $p$"
+    ax.text(0, -0.65, text, ha="center", va="center", size=style.points(7))
     ax.set(xlim=(-reach - 0.5, reach + 0.5), ylim=(-1, 1.5), aspect="equal")
     ax.set_axis_off()
 
@@ -103,6 +128,7 @@ def _sample(ax: Axes, numbers: xr.Dataset) -> None:
     style.title(ax, "b", "A sequence: draws from the contexts, each in random order")
     symbols, contexts = numbers["sample_symbol"].values, numbers["sample_context"].values
     hidden = numbers["sample_hidden"].values
+    size = style.points(min(7.5, 32 * page.room() / len(symbols)))  # a symbol must fit its box
     for x, symbol in enumerate(symbols):
         if contexts[x] < 0:
             ax.plot([x, x], [-0.4, 0.4], color=GREY)
@@ -112,16 +138,18 @@ def _sample(ax: Axes, numbers: xr.Dataset) -> None:
         ax.add_patch(
             FancyBboxPatch((x - 0.36, -0.36), 0.72, 0.72, "round,pad=0.08", ec=edge, fc=face)
         )
-        ax.text(x, 0, planes.math(symbol), ha="center", va="center")
+        ax.text(x, 0, planes.math(symbol), ha="center", va="center", size=size)
     period = int(numbers.attrs["children"]) + 2
     for start in range(0, len(symbols), period):
         label = numbers["context_label"].values[contexts[start]]
-        ax.text(start + period / 2 - 1, 0.65, f"$p$ = {label}", ha="center", size=7)
+        ax.text(start + period / 2 - 1, 0.65, f"$p$ = {label}", ha="center", size=style.points(7))
     if hidden.any():
         x, colour = int(hidden.argmax()), ROLE["held-out"]["color"]
         text = "held out: never a target,\nnever attended to"
         arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 0.8}
-        ax.annotate(text, (x, -0.5), (x, -1.9), ha="center", color=colour, arrowprops=arrow)
+        at = np.clip(x, 2, len(symbols) - 3) if page.narrow() else x  # clear of the page's edges
+        below = (at, -2.3 if page.narrow() else -1.9)
+        ax.annotate(text, (x, -0.5), below, ha="center", color=colour, arrowprops=arrow)
     ax.set(xlim=(-0.7, len(symbols) - 0.5), ylim=(-2, 1.3), aspect="equal")
     ax.set_axis_off()
 

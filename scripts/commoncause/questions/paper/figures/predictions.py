@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
@@ -24,6 +24,18 @@ MEASURES = {
     "exchange": "exchange\nerror",
     "S_Y": "$S_Y$: flip\nthe child",
     "S_X": "$S_X$: flip\nthe parent",
+}
+
+glossary = {
+    "kl": ("KL(Bayes || model), as a mean over contexts", "nats"),
+    "kl_mean": ("KL(Bayes || model): mean over models", "nats"),
+    "kl_median": ("KL(Bayes || model): median over models", "nats"),
+    "kl_uniform": ("KL(Bayes || a uniform guess)", "nats"),
+    "right_variable": ("probability on the tokens that can come next", "1"),
+    "right_variable_mean": ("probability on the tokens that can come next: mean over models", "1"),
+    "distance": ("total variation distance between two predictions", "1"),
+    "distance_mean": ("total variation distance between two predictions: mean", "1"),
+    "distance_bayes": ("total variation distance between Bayes's two predictions", "1"),
 }
 
 
@@ -46,9 +58,18 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    kl = ("kl", "kl_mean", "kl_median", "kl_uniform")
+    return {
+        "a": tidy.pick(numbers, *kl, "right_variable", "right_variable_mean"),
+        # The bands are the mean of one more measure, the error.
+        "b": tidy.pick(numbers.sel(measure=list(MEASURES)), "distance", "distance_bayes")
+        | tidy.pick(numbers, "distance_mean"),
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(2.6)
-    kl, right, distance = figure.subplots(1, 3, width_ratios=[1, 1, 1.5])
+    figure, (kl, right, distance) = reflow.panels(2.6, [(1, 1), 1.5])
     style.title(kl, "a", "Distance from Bayes")
     _by_positions(kl, numbers["kl"], numbers["kl_mean"])
     for x, positions in enumerate(POSITIONS):

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
-from commoncause.results import style, wording
+from commoncause.results import reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, OTHERS
@@ -44,6 +44,17 @@ WITH_PARENT = {
     "X- Y+": (MINUS, CLASH),
 }
 
+glossary = {
+    "seen_group": ("variables that the prefix holds", "1"),
+    "group": ("evidence that the prefix holds, in any order and from either child", "1"),
+    "place": ("cell mean at the node along a design direction, over the table's norm", "1"),
+    "seen_median": ("cell mean over the table's norm: median by the variables seen", "1"),
+    "evidence_median": ("cell mean over the table's norm: median by the evidence", "1"),
+    "belief_mean": ("belief z at the node: mean", "unit beliefs"),
+    "belief_by_role": ("belief z at the node: mean by role", "unit beliefs"),
+    "missing_cosine_mean": ("cosine of a pair with the variable that it lacks: mean", "1"),
+}
+
 
 def summarise(study: Study) -> xr.Dataset:
     boot, node = study.boot, study["node"]
@@ -60,9 +71,20 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    """The medians take the labels of their dots. A dot with no median in its panel is grey."""
+    variable, value = (numbers.sel(coordinate=x) for x in (planes.VARIABLE, planes.VALUE))
+    seen = variable["seen_median"].rename(seen_group="seen")
+    evidence = value["evidence_median"].rename(group="evidence")
+    return {"a": {"place": variable["place"], "seen_median": seen}} | {
+        letter: {"place": value["place"], "evidence_median": evidence.sel(evidence=list(groups))}
+        for letter, groups in (("b", WITHOUT_PARENT), ("c", WITH_PARENT))
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
-    figure = style.new_figure(2.9)
-    variable, without, with_parent = figure.subplots(1, 3)
+    figure, axes = reflow.panels(2.9, [1, 1, 1], squeeze=0.9, tallest=2.8)
+    variable, without, with_parent = axes
     place = numbers["place"]
     style.title(variable, "a", "Variable plane")
     _groups(variable, planes.VARIABLE, place, "seen", numbers["seen_median"], SEEN)

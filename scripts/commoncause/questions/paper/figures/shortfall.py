@@ -1,13 +1,14 @@
 """Fig. 11: which terms of the final variance fall short in the held-out context."""
 
 import re
+from string import ascii_letters
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import Bootstrap, by_family, interval
 from commoncause.results.study import Study, deficit
 from commoncause.results.style import FAINT, GREY, INK
@@ -19,6 +20,14 @@ needs = ("gain",)
 
 RESAMPLES = 2000  # the paper uses fewer for this figure than for the others
 REASON = "no model has both held-out and supervised contexts"
+
+glossary = {
+    "term": ("term of the final sigma squared, or their total", "1"),
+    "deficit": ("a term's drop in held-out contexts less that in supervised ones", "1"),
+    "deficit_mean": ("held-out drop less supervised drop: mean over a family", "1"),
+    "covariance_share": ("the covariances' share of the total deficit: ratio of sums", "1"),
+    "models": ("number of the family's models that have both kinds of context", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -39,14 +48,23 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    """A panel per family. A dot that is drawn at the axis's edge has its own value."""
+    families = numbers["family"].values if numbers["models"].any() else []
+    return {
+        letter: tidy.pick(numbers.sel(family=family), "deficit", "deficit_mean", "models")
+        for letter, family in zip(ascii_letters, families, strict=False)
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
     if not numbers["models"].any():
         figure = style.new_figure(1.2)
         marks.not_estimated(figure.subplots(), REASON)
         return figure
     terms = numbers["term"].values
-    figure = style.new_figure(min(1.1 + 0.17 * len(terms), 20))
-    axes = figure.subplots(1, numbers.sizes["family"], sharex=True, sharey=True, squeeze=False)[0]
+    height = min(0.5 + 0.17 * len(terms), 19.4)
+    figure, (axes,) = reflow.facets(1, numbers.sizes["family"], height, least=1.8, margin=1)
     limits = _limits(numbers)
     for ax, family in zip(axes, numbers["family"].values, strict=True):
         here = numbers.sel(family=family)
@@ -62,7 +80,7 @@ def draw(numbers: xr.Dataset) -> Figure:
         marks.estimate_key(),
         marks.key("its interval excludes 0", marker="o", color=INK),
     ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    marks.legend(figure, handles)
     return figure
 
 

@@ -1,11 +1,13 @@
 """Fig. 10: each writer's share of the gain."""
 
+from string import ascii_letters
+
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
-from commoncause.results import marks, style, wording
+from commoncause.results import marks, reflow, tidy, wording
 from commoncause.results.bootstrap import by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, ROLE
@@ -16,6 +18,13 @@ section = "Gain"
 needs = ("gain",)
 
 COLUMNS = 5
+
+glossary = {
+    "writer_share": ("writer's part in the read-out's growth, over the final read-out", "1"),
+    "writer_share_mean": ("writer's share of the gain: mean over a family, by context", "1"),
+    "writer_share_pooled": ("writer's share of the gain: mean over a family and contexts", "1"),
+    "models": ("number of models in the family", "1"),
+}
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -32,11 +41,21 @@ def summarise(study: Study) -> xr.Dataset:
     )
 
 
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    """A panel per family."""
+    shown = numbers.isel(context=_contexts_shown(numbers))
+    return {
+        letter: tidy.pick(shown.sel(family=family), "writer_share", "writer_share_mean", "models")
+        for letter, family in zip(ascii_letters, numbers["family"].values, strict=False)
+    }
+
+
 def draw(numbers: xr.Dataset) -> Figure:
     families, contexts = numbers["family"].values, _contexts_shown(numbers)
-    figure = style.new_figure(0.6 + 1.7 * len(families))
-    grid = figure.subplots(len(families), len(contexts), sharex=True, sharey=True, squeeze=False)
     writers = numbers["writer"].values
+    least = 0.16 * len(writers)
+    figure, grid = reflow.facets(len(families), len(contexts), 1.7, least, margin=0.8)
+    broken = sum(map(reflow.starts_line, grid[0])) > 1
     for (row, column), ax in np.ndenumerate(grid):
         cell = numbers.isel(family=row, context=contexts[column])
         for x, writer in enumerate(writers):
@@ -47,11 +66,11 @@ def draw(numbers: xr.Dataset) -> Figure:
             marks.estimate(ax, x, here["writer_share_mean"])
         ax.axhline(0, color=GREY, linewidth=0.5)
         marks.categories(ax, [planes.math(writer) for writer in writers])
-        if row == 0:
+        if row == 0 or broken:
             ax.set_title(f"$p$ = {cell['label'].item()}", loc="center")
         if row == len(families) - 1:
             ax.set_xlabel("writer")
-        if column == 0:
+        if reflow.starts_line(ax):
             models = wording.counted(cell["models"], "model")
             ax.set_ylabel(f"sparse in layer {families[row]}\n({models})\nshare $s_m$")
     marks.role_legend(figure, marks.estimate_key())

@@ -1,0 +1,92 @@
+"""Wrapping the text that a narrow figure has no room for. Lengths are in pixels."""
+
+import re
+from itertools import pairwise
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator
+
+WORD = re.compile(r"(?:\\\$|\$[^$]*\$|\S)+")  # a formula is one word
+GAP = 0.3  # between two texts, in units of their size
+
+
+def fit(figure: Figure) -> None:
+    """matplotlib's layout makes room for a label's depth, but not for its length."""
+    if (layout := figure.get_layout_engine()) is None:
+        return
+    for _ in range(2):  # wrapped text takes room from the axes
+        layout.execute(figure)
+        every = [x for ax in figure.axes for x in (ax, *ax.child_axes) if isinstance(x, Axes)]
+        changed = [_labels(figure, ax) | _ticks(ax) for ax in every]
+        if not any(changed):
+            return
+
+
+def wrap(text: Text, length: float) -> bool:
+    """Break its lines at spaces, and say whether any was broken."""
+
+    def fits(words: str) -> bool:
+        text.set_text(words)
+        box = text.get_window_extent()
+        return (box.height if text.get_rotation() % 180 == 90 else box.width) <= length
+
+    before = text.get_text()
+    if not before or fits(before):
+        return False
+    lines: list[str] = []
+    for line in before.split("\n"):
+        first, *words = WORD.findall(line) or [""]
+        lines.append(first)
+        for word in words:
+            if fits(longer := f"{lines[-1]} {word}"):
+                lines[-1] = longer
+            else:
+                lines.append(word)
+    text.set_text("\n".join(lines))
+    return text.get_text() != before
+
+
+def _labels(figure: Figure, ax: Axes) -> bool:
+    box, gap = ax.bbox, _gap(ax.xaxis.label)
+    beside = [x.bbox for x in figure.axes if x.bbox.y0 < box.y1 and x.bbox.y1 > box.y0]
+    before = [x.x1 for x in beside if x.x1 <= box.x0]
+    after = [x.x0 for x in beside if x.x0 >= box.x1]
+    # Centred text may reach halfway to a neighbour, or to the figure's edge.
+    left = (box.x0 - max(before)) / 2 if before else box.x0
+    right = (min(after) - box.x1) / 2 if after else figure.bbox.x1 - box.x1
+    centred = box.width + 2 * min(left, right) - gap
+    lengths = {ax.xaxis.label: centred, ax.yaxis.label: box.height + 8 * gap, ax.title: centred}
+    for text in ax.get_children():
+        if isinstance(text, Text) and text.get_text() == ax.get_title("left"):
+            lengths[text] = min(after, default=figure.bbox.x1) - box.x0 - gap
+    return any([wrap(text, length) for text, length in lengths.items()])
+
+
+def _ticks(ax: Axes) -> bool:
+    """Crowded labels on the x axis are wrapped if they are names, and turned if that fails."""
+    if not (ax.axison and _crowded(ax)):
+        return False
+    if isinstance(ax.xaxis.get_major_locator(), FixedLocator):
+        labels = ax.get_xticklabels()
+        names = [x.get_text() for x in labels]
+        for label in labels:
+            wrap(label, ax.bbox.width / len(labels) - _gap(label))
+        ax.set_xticks(ax.get_xticks(), [x.get_text() for x in labels])
+        if not _crowded(ax):
+            return True
+        ax.set_xticks(ax.get_xticks(), names)
+    ax.tick_params(axis="x", labelrotation=90)
+    return True
+
+
+def _crowded(ax: Axes) -> bool:
+    low, high = sorted(ax.get_xlim())
+    shown = [x for x in ax.get_xticklabels() if x.get_text() and low <= x.get_position()[0] <= high]
+    boxes = sorted((x.get_window_extent() for x in shown), key=lambda box: box.x0)
+    return any(one.x1 + _gap(shown[0]) > other.x0 for one, other in pairwise(boxes))
+
+
+def _gap(text: Text) -> float:
+    return GAP * float(text.get_fontsize()) * text.figure.dpi / 72
