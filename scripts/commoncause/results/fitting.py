@@ -1,6 +1,7 @@
 """Wrapping the text that a narrow figure has no room for. Lengths are in pixels."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 
 from matplotlib.axes import Axes
@@ -19,7 +20,7 @@ def fit(figure: Figure) -> None:
     for _ in range(2):  # wrapped text takes room from the axes
         layout.execute(figure)
         every = [x for ax in figure.axes for x in (ax, *ax.child_axes) if isinstance(x, Axes)]
-        changed = [_labels(figure, ax) | _ticks(ax) for ax in every]
+        changed = [_labels(figure, ax) | _ticks(ax) for ax in every if ax.name == "rectilinear"]
         if not any(changed):
             return
 
@@ -35,17 +36,23 @@ def wrap(text: Text, length: float) -> bool:
     before = text.get_text()
     if not before or fits(before):
         return False
-    lines: list[str] = []
-    for line in before.split("\n"):
-        first, *words = WORD.findall(line) or [""]
-        lines.append(first)
-        for word in words:
-            if fits(longer := f"{lines[-1]} {word}"):
-                lines[-1] = longer
-            else:
-                lines.append(word)
+    lines = [x for line in before.split("\n") for x in _broken(WORD.findall(line), fits)]
     text.set_text("\n".join(lines))
     return text.get_text() != before
+
+
+def _broken(words: list[str], fits: Callable[[str], bool]) -> list[str]:
+    lines = [words[:1]]
+    for word in words[1:]:
+        if fits(" ".join([*lines[-1], word])):
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    # A word left alone on the last line takes the one before it for company.
+    alone = len(lines) > 1 and len(lines[-1]) == 1 and len(lines[-2]) > 2
+    if alone and fits(" ".join(words[-2:])):
+        lines[-1].insert(0, lines[-2].pop())
+    return [" ".join(line) for line in lines]
 
 
 def _labels(figure: Figure, ax: Axes) -> bool:
@@ -57,7 +64,7 @@ def _labels(figure: Figure, ax: Axes) -> bool:
     left = (box.x0 - max(before)) / 2 if before else box.x0
     right = (min(after) - box.x1) / 2 if after else figure.bbox.x1 - box.x1
     centred = box.width + 2 * min(left, right) - gap
-    lengths = {ax.xaxis.label: centred, ax.yaxis.label: box.height + 8 * gap, ax.title: centred}
+    lengths = {ax.xaxis.label: centred, ax.yaxis.label: box.height + 4 * gap, ax.title: centred}
     for text in ax.get_children():
         if isinstance(text, Text) and text.get_text() == ax.get_title("left"):
             lengths[text] = min(after, default=figure.bbox.x1) - box.x0 - gap
@@ -68,8 +75,8 @@ def _ticks(ax: Axes) -> bool:
     """Crowded labels on the x axis are wrapped if they are names, and turned if that fails."""
     if not (ax.axison and _crowded(ax)):
         return False
-    if isinstance(ax.xaxis.get_major_locator(), FixedLocator):
-        labels = ax.get_xticklabels()
+    labels, named = ax.get_xticklabels(), isinstance(ax.xaxis.get_major_locator(), FixedLocator)
+    if named and len(labels) == len(ax.get_xticks()):
         names = [x.get_text() for x in labels]
         for label in labels:
             wrap(label, ax.bbox.width / len(labels) - _gap(label))

@@ -96,7 +96,7 @@ def key(label: str, **style: Any) -> Line2D:
 def legend(figure: Figure, handles: Sequence[Any], columns: int | None = None) -> None:
     """Below the panels, in fewer columns if it must. The figure grows by the rows that adds."""
     room, usual = 0.99 * figure.bbox.width, 0.0
-    for count in range(columns or len(handles), 0, -1):
+    for count in range(columns or len(handles) or 1, 0, -1):
         made = figure.legend(handles=handles, loc="outside lower center", ncols=count)
         box = made.get_window_extent()
         usual = usual or box.height

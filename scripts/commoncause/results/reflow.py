@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from commoncause.results import page, style
 
 LEGEND = 0.3  # the part of a figure's height that is not its rows'
-TALLEST = 2.05  # of a row that has been broken, so that four fit on a page
+SHORTEST, TALLEST = 1.45, 2.05  # of a row that has been broken; four then fit on a page
 
 Row = Sequence[float | tuple[float, ...]]
 
@@ -44,7 +44,7 @@ def panels(
         tall = [line[0].height * max(1, page.room() / style.WIDTH) for line in lines]
     else:
         lines = _broken([group for row in groups for group in row], limit)
-        tall = [min(max(panel.height for panel in line), tallest) for line in lines]
+        tall = [min(max(SHORTEST, *(panel.height for panel in line)), tallest) for line in lines]
     figure = style.new_figure(page.scale() * (LEGEND + sum(tall)))
     return figure, _axes(figure, [[panel.width for panel in line] for line in lines], tall)
 

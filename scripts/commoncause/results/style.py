@@ -25,6 +25,7 @@ ROLE: dict[str, dict[str, Any]] = {
 OTHERS = ("#009E73", "#CC79A7", "#56B4E9", "#E69F00", "#333333", "#999999")
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 0.7, "zorder": 1}
 
+_DPI = 200
 # A date would make equal numbers give different bytes.
 _UNDATED: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
@@ -73,10 +74,13 @@ def save(figure: Figure, paths: Iterable[str | Path]) -> None:
     if layout := figure.get_layout_engine():
         # Each format measures text in its own way. Settled once, the layout is the same in all,
         # whichever are asked for.
+        on_screen = figure.dpi
+        figure.set_dpi(_DPI)
         with mpl.rc_context(getattr(figure, "rc", {})):
             layout.execute(figure)
+        figure.set_dpi(on_screen)
         figure.set_layout_engine("none")
     for path in map(Path, paths):
         undated = _UNDATED.get(path.suffix)
         with atomic(path) as scratch, mpl.rc_context(page.FILES):
-            figure.savefig(scratch, format=path.suffix[1:], dpi=200, metadata=undated)
+            figure.savefig(scratch, format=path.suffix[1:], dpi=_DPI, metadata=undated)

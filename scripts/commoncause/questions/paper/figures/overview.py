@@ -128,7 +128,8 @@ def _sample(ax: Axes, numbers: xr.Dataset) -> None:
     style.title(ax, "b", "A sequence: draws from the contexts, each in random order")
     symbols, contexts = numbers["sample_symbol"].values, numbers["sample_context"].values
     hidden = numbers["sample_hidden"].values
-    size = style.points(min(7.5, 32 * page.room() / len(symbols)))  # a symbol must fit its box
+    size = style.points(min(7.5, 30 * page.room() / len(symbols)))  # a symbol must fit its box
+    depth = -2.8 if page.narrow() else -1.9  # of the note on the hidden token
     for x, symbol in enumerate(symbols):
         if contexts[x] < 0:
             ax.plot([x, x], [-0.4, 0.4], color=GREY)
@@ -147,10 +148,9 @@ def _sample(ax: Axes, numbers: xr.Dataset) -> None:
         x, colour = int(hidden.argmax()), ROLE["held-out"]["color"]
         text = "held out: never a target,\nnever attended to"
         arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 0.8}
-        at = np.clip(x, 2, len(symbols) - 3) if page.narrow() else x  # clear of the page's edges
-        below = (at, -2.3 if page.narrow() else -1.9)
-        ax.annotate(text, (x, -0.5), below, ha="center", color=colour, arrowprops=arrow)
-    ax.set(xlim=(-0.7, len(symbols) - 0.5), ylim=(-2, 1.3), aspect="equal")
+        at = np.clip(x, 3, len(symbols) - 4) if page.narrow() else x  # clear of the page's edges
+        ax.annotate(text, (x, -0.5), (at, depth), ha="center", color=colour, arrowprops=arrow)
+    ax.set(xlim=(-0.7, len(symbols) - 0.5), ylim=(depth - 0.1, 1.3), aspect="equal")
     ax.set_axis_off()
 
 
