@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import matplotlib as mpl
 import pytest
+import xarray as xr
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.text import Text
 
@@ -118,6 +119,15 @@ def test_a_plug_ins_own_figure_gets_the_settings(tmp_path, monkeypatch):
     assert_legible(figure, monkeypatch)
     assert "\n" in figure.axes[0].get_title("left")
     assert style.new_figure(1).get_figwidth() == style.WIDTH == 7
+
+
+@pytest.mark.parametrize("width", [3.4, pytest.param(7, marks=pytest.mark.slow)])
+def test_a_plain_figure_makes_room_for_the_users_words(width, monkeypatch):
+    coords = {"training.weight_decay": [0.01, 0.1], "site": ["the second layer's attention", "$"]}
+    x = xr.DataArray([[1, 2], [3, 4]], coords, attrs={"long_name": "a long name " * 9})
+    figure = cc.draw(lambda model, probe: None, x.to_dataset(name="x"), width=width)
+    assert_legible(figure, monkeypatch)
+    assert figure.axes[0].bbox.width > 0.4 * figure.bbox.width
 
 
 def test_text_stays_text_and_equal_numbers_give_equal_bytes(draw, tmp_path):

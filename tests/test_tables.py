@@ -125,7 +125,7 @@ def test_the_table_holds_what_is_drawn_and_nothing_else(made, case):
         assert missing.empty, f"({letter}) does not draw {set(missing['quantity'])}"
         # Fixed guides stand at 0, 0.5, 1 and so on.
         data = points[~np.isnan(points[:, 1]) & (points[:, 1] % 0.5 != 0)]
-        if case.endswith("sweep") and not axes[0].images or case == "fig11":  # values run along x
+        if (case.endswith("sweep") and not axes[0].images) or case == "fig11":  # values run along x
             data = points[~np.isnan(points[:, 0]) & (points[:, 0] % 0.5 != 0), :1]
         else:
             data = data[:, 1:]

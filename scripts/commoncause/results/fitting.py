@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 
-WORD = re.compile(r"(?:\\\$|\$[^$]*\$|\S)+")  # a formula is one word
+# A formula is one word, and so is a short bracket.
+WORD = re.compile(r"(?:\\\$|\$[^$]*\$|\([^()$]{0,15}\)|\S)+")
 GAP = 0.3  # between two texts, in units of their size
 
 
@@ -17,8 +18,10 @@ def fit(figure: Figure) -> None:
     """matplotlib's layout makes room for a label's depth, but not for its length."""
     if (layout := figure.get_layout_engine()) is None:
         return
-    for _ in range(2):  # wrapped text takes room from the axes
+    for _ in range(3):  # wrapped text takes room from the axes
         layout.execute(figure)
+        for ax in figure.axes:
+            ax.apply_aspect()
         every = [x for ax in figure.axes for x in (ax, *ax.child_axes) if isinstance(x, Axes)]
         changed = [_labels(figure, ax) | _ticks(ax) for ax in every if ax.name == "rectilinear"]
         if not any(changed):
@@ -64,7 +67,7 @@ def _labels(figure: Figure, ax: Axes) -> bool:
     left = (box.x0 - max(before)) / 2 if before else box.x0
     right = (min(after) - box.x1) / 2 if after else figure.bbox.x1 - box.x1
     centred = box.width + 2 * min(left, right) - gap
-    lengths = {ax.xaxis.label: centred, ax.yaxis.label: box.height + 4 * gap, ax.title: centred}
+    lengths = {ax.xaxis.label: centred, ax.yaxis.label: box.height + 2 * gap, ax.title: centred}
     for text in ax.get_children():
         if isinstance(text, Text) and text.get_text() == ax.get_title("left"):
             lengths[text] = min(after, default=figure.bbox.x1) - box.x0 - gap

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.core.errors import UserError
-from commoncause.results import cells, marks, page, style, wording
+from commoncause.results import cells, fitting, marks, page, style, wording
 from commoncause.results.bootstrap import BOUNDS, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.tidy import Panels
@@ -62,6 +62,7 @@ def draw(numbers: xr.Dataset) -> Figure:
         (panel.dots_in_rows if len(panel.rows) <= NAMED else panel.lines)(ax)
     untrained = [marks.key("untrained", color=style.GREY, marker="x")] * ("stage" in numbers.dims)
     marks.role_legend(figure, marks.estimate_key(), *untrained)
+    fitting.fit(figure)  # at any width, since the titles are the user's
     return figure
 
 

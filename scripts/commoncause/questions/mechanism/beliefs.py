@@ -1,6 +1,7 @@
 """Counting, linear probes, and the error past the training length: a line per cell."""
 
 from dataclasses import replace
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -19,6 +20,7 @@ needs = ("mechanism",)
 compares_cells = True
 
 NAMED = 12  # cells that a legend can tell apart
+COUNT: dict[str, Any] = GUIDE | {"linestyle": ":"}
 LINES = {"supervised": "-", "held-out": "--"}
 # Each panel's variable, title and label.
 PANELS = (
@@ -91,13 +93,13 @@ def draw(numbers: xr.Dataset) -> Figure:
         ax.set(xlabel=X_LABELS[dim], ylabel=y_label)
         if dim == "agreeing":
             ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-            ax.plot(x, x, **GUIDE | {"linestyle": ":"})
+            ax.plot(x, x, **COUNT)
         else:
             style.log_axis(ax.yaxis)
         if dim == "length":
             ax.axvline(1, color=GREY, linewidth=0.5)
     handles = [marks.key(role, color=INK, linestyle=line) for role, line in LINES.items()]
-    handles.append(marks.key("Bayes's count", **GUIDE | {"linestyle": ":"}))
+    handles.append(marks.key("Bayes's count", **COUNT))
     handles.append(marks.key("untrained", color=GREY, marker="x"))
     if named:
         handles += [marks.key(x, color=c) for c, (x, _) in zip(colours, grid, strict=False)]

@@ -41,7 +41,7 @@ def panels(numbers: xr.Dataset) -> tidy.Panels:
 
 
 def draw(numbers: xr.Dataset) -> Figure:
-    figure, (cross, weight, cosine) = reflow.panels(2.5, [1, 1, 2.1])
+    figure, (cross, weight, cosine) = reflow.panels(2.5, [(1, 1), 2.1], squeeze=0.85)
     style.title(cross, "a", "Cross-term")
     for x, name in enumerate(("cross_term", "cross_term_random")):
         marks.role_strip(cross, x, numbers[name], numbers[f"{name}_median"])

@@ -47,7 +47,8 @@ def panels(numbers: xr.Dataset) -> tidy.Panels:
 
 
 def draw(numbers: xr.Dataset) -> Figure:
-    figure, (variable, value, separation, alignment) = reflow.panels(2.25, [1, 1, 0.85, 1])
+    figure, axes = reflow.panels(2.25, [(1, 1), (0.85, 1)], squeeze=0.92)
+    variable, value, separation, alignment = axes
     style.title(variable, "a", "Variable plane")
     style.title(value, "b", "Value plane")
     symbols = numbers["token"].values

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
-from commoncause.results import marks, reflow, style, tidy, wording
+from commoncause.results import marks, page, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_family, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, OTHERS
@@ -98,8 +98,10 @@ def _shares(ax: Axes, means: xr.DataArray) -> None:
         ax.bar(x, value, 0.25, color=OTHERS[index], label=label)
         ax.vlines(x, low, high, color=INK, linewidth=0.9)
     style.label_contexts(ax, means)
-    ax.set(ylabel="share of the squared norm", ylim=(0, 1.15), yticks=np.linspace(0, 1, 6))
-    ax.legend(loc="upper center", ncols=3, handlelength=0.8, columnspacing=0.8, borderaxespad=0)
+    wide = ax.bbox.width / ax.figure.dpi > 2.35 * page.scale()  # enough for a legend of one line
+    top, ncols = (1.15, 3) if wide else (1.3, 2)
+    ax.set(ylabel="share of the squared norm", ylim=(0, top), yticks=np.linspace(0, 1, 6))
+    ax.legend(loc="upper center", ncols=ncols, handlelength=0.8, columnspacing=0.8, borderaxespad=0)
 
 
 def _layer_norm(ax: Axes, numbers: xr.Dataset) -> None:

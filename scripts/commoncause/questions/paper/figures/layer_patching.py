@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from commoncause.results import marks, reflow, style, tidy, wording
+from commoncause.results import marks, page, reflow, style, tidy, wording
 from commoncause.results.bootstrap import by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, OTHERS
@@ -70,18 +70,19 @@ def draw(numbers: xr.Dataset) -> Figure:
     families, layers = numbers["family"].values, numbers["layer"].values
     widths = [(1.5, 1.5), (min(1, 2.5 / len(layers)),) * len(layers)]
     height = 0.45 + 1.8 * len(families)
-    figure, axes = reflow.panels(height, *[widths] * len(families), squeeze=0.85, tallest=1.8)
+    figure, axes = reflow.panels(height, *[widths] * len(families), squeeze=0.76, tallest=1.8)
     grid = np.reshape(np.array(axes), (len(families), -1))
     for letter, family, row in zip(ascii_letters, families, grid, strict=False):
         here = numbers.sel(family=family)
         row[1].sharey(row[0])
         for ax, slot in zip(row, numbers["slot"].values, strict=False):
             _recovery(ax, here.sel(slot=slot))
-            ax.set_title(f"slot {slot}")
+            ax.set(title=f"slot {slot}", ylabel="recovery" * reflow.starts_line(ax))
         row[1].tick_params(labelleft=reflow.starts_line(row[1]))
         style.title(row[0], letter, "slot 1")
         models = wording.counted(here["models"], "model")
-        row[0].set_ylabel(f"sparse in layer {family} ({models})\nrecovery")
+        space = "\n" if page.narrow() else " "
+        row[0].set_ylabel(f"sparse in layer {family}{space}({models})\nrecovery")
         for ax, layer in zip(row[2:], layers, strict=True):
             image = ax.imshow(here["pattern"].sel(layer=layer), cmap="Greys", vmin=0, vmax=1)
             share = wording.number(here["positional_share_mean"][0])

@@ -1,5 +1,7 @@
 """Learning curves, with the checkpoints that were kept."""
 
+from typing import Any
+
 import xarray as xr
 from matplotlib.figure import Figure
 
@@ -64,13 +66,13 @@ def draw(numbers: xr.Dataset) -> Figure:
         for checkpoint, marker in MARKERS.items():
             here = numbers.sel(checkpoint=checkpoint)
             face = INK if checkpoint == numbers.attrs["checkpoint"] else "white"
-            look = {"mfc": face, "mec": INK, "mew": 0.5, "ms": 6 if marker == "*" else 3.5}
+            size = 6 if marker == "*" else 3.5
+            look: dict[str, Any] = {"mfc": face, "mec": INK, "mew": 0.5, "ms": size}
             ax.plot(here["checkpoint_step"], here[f"{name}_chosen"], marker, **look)
             ax.lines[-1].set_label(checkpoint + " (analysed)" * (face == INK))
         ax.set_yscale("log")
-    handles = [marks.key("median of the models", color=style.GREY)]
-    handles += axes[0].get_legend_handles_labels()[0]
-    marks.legend(figure, handles)
+    median = marks.key("median of the models", color=style.GREY)
+    marks.legend(figure, [median, *axes[0].get_legend_handles_labels()[0]])
     return figure
 
 

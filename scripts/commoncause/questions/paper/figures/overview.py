@@ -1,5 +1,7 @@
 """Fig. 1: the process, a sample with its held-out position, and the mechanism in three steps."""
 
+import re
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -82,7 +84,8 @@ def panels(numbers: xr.Dataset) -> tidy.Panels:
 
 
 def draw(numbers: xr.Dataset) -> Figure:
-    figure, axes = reflow.panels(3.9, [1, 3.4], [1, (1, 1)], heights=[1, 1.9], tallest=1.9)
+    rows: list[reflow.Row] = [[1, 3.4], [1, (1, 1)]]
+    figure, axes = reflow.panels(3.9, *rows, heights=[1, 1.9], tallest=1.9)
     net, sample, embedding, belief, gain = axes
     _net(net, numbers)
     _sample(sample, numbers)
@@ -140,17 +143,20 @@ def _sample(ax: Axes, numbers: xr.Dataset) -> None:
             FancyBboxPatch((x - 0.36, -0.36), 0.72, 0.72, "round,pad=0.08", ec=edge, fc=face)
         )
         ax.text(x, 0, planes.math(symbol), ha="center", va="center", size=size)
-    period = int(numbers.attrs["children"]) + 2
+    period, top = int(numbers.attrs["children"]) + 2, 0.0
     for start in range(0, len(symbols), period):
-        label = numbers["context_label"].values[contexts[start]]
-        ax.text(start + period / 2 - 1, 0.65, f"$p$ = {label}", ha="center", size=style.points(7))
+        label = f"$p$ = {numbers['context_label'].values[contexts[start]]}"
+        if page.narrow() and len(label) > 3.5 * period:
+            label = re.sub("(?<=[/,]) ?", "\n", label)
+        top = max(top, 1.3 + 0.7 * label.count("\n"))
+        ax.text(start + period / 2 - 1, 0.65, label, ha="center", size=style.points(7))
     if hidden.any():
         x, colour = int(hidden.argmax()), ROLE["held-out"]["color"]
         text = "held out: never a target,\nnever attended to"
         arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 0.8}
         at = np.clip(x, 3, len(symbols) - 4) if page.narrow() else x  # clear of the page's edges
         ax.annotate(text, (x, -0.5), (at, depth), ha="center", color=colour, arrowprops=arrow)
-    ax.set(xlim=(-0.7, len(symbols) - 0.5), ylim=(depth - 0.1, 1.3), aspect="equal")
+    ax.set(xlim=(-0.7, len(symbols) - 0.5), ylim=(depth - 0.1, top), aspect="equal")
     ax.set_axis_off()
 
 

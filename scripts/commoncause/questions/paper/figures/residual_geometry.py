@@ -111,7 +111,10 @@ def _groups(
         look: dict[str, Any] = {"color": colour, "marker": marker}
         planes.cloud(ax, plane, place.isel(prefix=place[by] == name), size=3, **look)
         planes.centre(ax, plane, medians.sel({dim: name}), label=planes.math(name), **look)
-    ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.2), ncols=3, handlelength=1)
+    below = 4.2  # in font sizes, so that it clears the axis's label at any size of panel
+    ax.legend(
+        loc="upper center", bbox_to_anchor=(0.45, 0), borderaxespad=below, ncols=3, handlelength=1
+    )
 
 
 def caption(numbers: xr.Dataset) -> str:

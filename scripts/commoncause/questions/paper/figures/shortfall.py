@@ -50,10 +50,11 @@ def summarise(study: Study) -> xr.Dataset:
 
 def panels(numbers: xr.Dataset) -> tidy.Panels:
     """A panel per family. A dot that is drawn at the axis's edge has its own value."""
-    families = numbers["family"].values if numbers["models"].any() else []
+    if not numbers["models"].any():
+        return {}
     return {
         letter: tidy.pick(numbers.sel(family=family), "deficit", "deficit_mean", "models")
-        for letter, family in zip(ascii_letters, families, strict=False)
+        for letter, family in zip(ascii_letters, numbers["family"].values, strict=False)
     }
 
 
