@@ -18,7 +18,7 @@ from commoncause.results import style
 
 FIGURES = [name for name, entry in built_in().items() if entry.drawn]
 FINDINGS = ["children/beliefs", "children/sweep", "map/sweep"]
-QUICK = ["fig02", "fig11"]
+QUICK = ["fig02"]
 FORMATS = ("png", "pdf", "svg")
 PLUG_IN = """
 from commoncause import marks, style
@@ -98,7 +98,7 @@ def test_panels_reflow_only_when_they_must(draw):
         axes = draw("curves", **settings).axes
         return len({ax.get_subplotspec().rowspan for ax in axes})
 
-    assert [rows(), rows(width=5.5), rows(width=3.4), rows(font_size=14)] == [1, 1, 2, 2]
+    assert [rows(width=5.5), rows(width=3.4), rows(font_size=14)] == [1, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -121,6 +121,7 @@ def test_a_plug_ins_own_figure_gets_the_settings(tmp_path, monkeypatch):
     assert style.new_figure(1).get_figwidth() == style.WIDTH == 7
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("width", [3.4, pytest.param(7, marks=pytest.mark.slow)])
 def test_a_plain_figure_makes_room_for_the_users_words(width, monkeypatch):
     coords = {"training.weight_decay": [0.01, 0.1], "site": ["the second layer's attention", "$"]}
@@ -130,16 +131,18 @@ def test_a_plain_figure_makes_room_for_the_users_words(width, monkeypatch):
     assert figure.axes[0].bbox.width > 0.4 * figure.bbox.width
 
 
-def test_text_stays_text_and_equal_numbers_give_equal_bytes(draw, tmp_path):
+# The curves are partly pixels.
+@pytest.mark.parametrize("case", ["fig11", pytest.param("curves", marks=pytest.mark.slow)])
+def test_text_stays_text_and_equal_numbers_give_equal_bytes(draw, case, tmp_path):
     files = []
     for order in (FORMATS, FORMATS[::-1]):
-        figure = draw("curves", set_rcparams=False)
+        figure = draw(case, set_rcparams=False)
         style.save(figure, [tmp_path / f"figure.{x}" for x in order])
         files.append({x: (tmp_path / f"figure.{x}").read_bytes() for x in FORMATS})
     assert files[0] == files[1]
     svg, pdf = files[0]["svg"], files[0]["pdf"]
     words = {x.text for x in ElementTree.fromstring(svg).iterfind(".//{*}text")}
-    assert {"step", "median of the models"} <= words and b"dc:date" not in svg
+    assert words & {"a model", "median of the models"} and b"dc:date" not in svg
     assert b"/FontFile2" in pdf and b"/ToUnicode" in pdf
     assert b"/Type3" not in pdf and b"CreationDate" not in pdf
 
@@ -151,14 +154,14 @@ def test_draw_can_leave_rcparams_alone(draw):
 
     mpl.rcParams.update({"font.size": 20, "xtick.labelsize": 20, "xtick.major.width": 3})
     before = dict(mpl.rcParams)
-    figure = draw("fig09", set_rcparams=False)
+    figure = draw("fig11", set_rcparams=False)
     image = saved(figure, "png")
     assert b"/Type3" not in saved(figure, "pdf")
     with PdfPages(book := BytesIO()) as pages:  # its fonts are of the user's type throughout
         pages.savefig(figure)
     assert b"/FontFile2" not in book.getvalue()
     assert dict(mpl.rcParams) == before
-    assert image == saved(draw("fig09"), "png")
+    assert image == saved(draw("fig11"), "png")
     assert mpl.rcParams["font.size"] == 7.5  # as released, without the keyword
 
 

@@ -18,8 +18,16 @@ def fit(figure: Figure) -> None:
     """matplotlib's layout makes room for a label's depth, but not for its length."""
     if (layout := figure.get_layout_engine()) is None:
         return
+    # A title longer than the page would leave the first layout no room for its panel.
+    titles = [x for ax in figure.axes for x in _left_titles(ax)]
+    long = {x: x.get_text() for x in titles if x.get_window_extent().width > figure.bbox.width}
+    for title in long:
+        title.set_text("")
     for _ in range(3):  # wrapped text takes room from the axes
         layout.execute(figure)
+        while long:
+            title, words = long.popitem()
+            title.set_text(words)
         for ax in figure.axes:
             ax.apply_aspect()
         every = [x for ax in figure.axes for x in (ax, *ax.child_axes) if isinstance(x, Axes)]
@@ -68,10 +76,14 @@ def _labels(figure: Figure, ax: Axes) -> bool:
     right = (min(after) - box.x1) / 2 if after else figure.bbox.x1 - box.x1
     centred = box.width + 2 * min(left, right) - gap
     lengths = {ax.xaxis.label: centred, ax.yaxis.label: box.height + 2 * gap, ax.title: centred}
-    for text in ax.get_children():
-        if isinstance(text, Text) and text.get_text() == ax.get_title("left"):
-            lengths[text] = min(after, default=figure.bbox.x1) - box.x0 - gap
+    lengths |= dict.fromkeys(_left_titles(ax), min(after, default=figure.bbox.x1) - box.x0 - gap)
     return any([wrap(text, length) for text, length in lengths.items()])
+
+
+def _left_titles(ax: Axes) -> list[Text]:
+    """Axes offer that title's words, but not its artist."""
+    words = ax.get_title("left")
+    return [x for x in ax.get_children() if words and isinstance(x, Text) and x.get_text() == words]
 
 
 def _ticks(ax: Axes) -> bool:
