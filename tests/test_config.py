@@ -1,6 +1,7 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -153,3 +154,64 @@ def test_command_lines_that_snakemake_misreads(arguments, message):
     reading.check_arguments(["--configfile", "a.b=c", "d", "--config", "study=a.b", "-n", "-n"])
     with pytest.raises(UserError, match=re.escape(message)):
         reading.check_arguments(arguments.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--config seeds=1 fig05", "--config fig05: expected key=value; targets go before"),
+        ("--config seeds=1 study=a seeds=2", "--config: seeds is given twice"),
+        ("--config probe={seed:\t1} probe={triplets:\t2}", "--config: probe is given twice"),
+        ("-C training={steps:\t1,steps:\t2}", "--config: training.steps is given twice"),
+        ("--config=sweep={a:\t{b:\t1,b:\t2}}", "--config: sweep.a.b is given twice"),
+        ("--config 1seeds=1", "did you mean seeds?"),
+    ],
+)
+def test_mistakes_after_config(arguments, message):
+    reading.check_arguments(["--config=seeds=1", "fig05"])
+    reading.check_arguments(["--config", "seeds=[010]", "--", "fig05"])
+    with pytest.raises(UserError, match=re.escape(message)):
+        reading.check_arguments([x.replace("\t", " ") for x in arguments.split(" ")])
+
+
+def as_snakemake_gives(path=None, entries=(), as_module=None):
+    """The config that jobs get, from what Snakemake's own parsers make of a file and --config."""
+    from snakemake.cli import parse_config
+    from snakemake.settings.types import ConfigSettings
+
+    from commoncause.workflow import spelling
+
+    files = [path] if path else []
+    settings = ConfigSettings(parse_config(entries), files, list(entries))
+    config = as_module or dict(settings.overwrite_config)
+    spelling.restore(SimpleNamespace(config_settings=settings, configfiles=files), config)
+    return reading.resolve(config)
+
+
+@pytest.mark.parametrize(
+    "text", ["2026_01_05", "2026-01-05", "007", "1e3", "1.10", "no", "True", "0x1f", "nan", "12"]
+)
+def test_text_keeps_its_spelling(load, tmp_path, text):
+    keys = ("study", "pretrained", "plugins")
+    from_file = load("".join(f"{key}: {text}\n" for key in keys))
+    for config in (
+        from_file,
+        as_snakemake_gives(tmp_path / "study.yaml"),
+        as_snakemake_gives(entries=[f"{key}={text}" for key in keys]),
+    ):
+        assert (config.study, config.pretrained, config.plugins) == (text, text, (text,))
+
+    sweep = f"{{training.steps: {{{text}: 1, other: 2}}}}"
+    for config in (
+        load(f"sweep: {sweep}"),
+        as_snakemake_gives(tmp_path / "study.yaml"),
+        as_snakemake_gives(entries=[f"sweep={sweep}"]),
+    ):
+        assert config.sweep == {"training.steps": {text: 1, "other": 2}}
+
+
+def test_a_module_refuses_names_whose_spelling_is_lost():
+    assert as_snakemake_gives(entries=["study=007"], as_module={"study": "mine"}).study == "mine"
+    for parsed in ({"study": 7}, {"sweep": {"training.steps": {1.1: 1}}}):
+        with pytest.raises(UserError, match="in quotes"):
+            as_snakemake_gives(as_module=parsed)

@@ -4,8 +4,10 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -13,6 +15,8 @@ from pydantic import BaseModel, ValidationError
 from commoncause.config import sweep
 from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
+
+TEXT = "tag:yaml.org,2002:str"
 
 
 def resolve(raw: Mapping[str, Any]) -> Config:
@@ -36,18 +40,49 @@ def load(paths: Iterable[str | Path]) -> Config:
 
 def check_arguments(arguments: list[str]) -> None:
     """Refuse command lines that Snakemake would misread, or answer with a traceback."""
-    option, seen = "", set()
+    option, seen, entries = "", set(), []
     for argument in arguments:
         if argument.startswith("-"):
-            flag = argument.partition("=")[0]
+            flag, equals, value = argument.partition("=")
             option = {"-C": "--config", "--configfiles": "--configfile"}.get(flag, flag)
             if option in seen and option in ("--config", "--configfile"):
                 raise UserError(
                     f"{option} is given twice, which drops the first; write {option} A B"
                 )
             seen.add(option)
-        elif option == "--config" and (match := re.fullmatch(r"(\w+)\.([\w.]+)=(.*)", argument)):
+            entries += [value] if equals and option == "--config" else []
+            option = "" if equals else option
+        elif option == "--config":
+            entries.append(argument)
+    _check_entries(entries)
+
+
+def _check_entries(entries: list[str]) -> None:
+    keys = set()
+    for entry in entries:
+        key, equals, value = entry.partition("=")
+        if not equals:
+            raise UserError(f"--config {entry}: expected key=value; targets go before --config")
+        if match := re.fullmatch(r"(\w+)\.([\w.]+)=(.*)", entry):
             raise UserError("--config {0}.{1}: write '{0}={{{1}: {2}}}'".format(*match.groups()))
+        if not re.fullmatch(r"[a-zA-Z_][\w-]*\w", key):
+            raise UserError(f"--config {entry}: no such key; {_suggestion((key,))}")
+        if key in keys:
+            raise UserError(f"--config: {key} is given twice; keep one")
+        keys.add(key)
+        with suppress(yaml.YAMLError):  # then it is plain text to Snakemake
+            _check(yaml.compose(_unquoted(value), yaml.BaseLoader), None, key, set())
+
+
+def text_entries(entries: Iterable[str]) -> dict[str, str]:
+    """Those of --config's entries that are text, but that Snakemake takes for a number or a truth
+    value. It leaves alone whatever stands in brackets."""
+    given = {key: _unquoted(value) for key, _, value in (x.partition("=") for x in entries)}
+    return {k: x for k, x in given.items() if _is_text(k) and re.fullmatch(r"[\w.+-]+", x)}
+
+
+def _unquoted(value: str) -> str:
+    return value.strip("'\"")  # as Snakemake does
 
 
 def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,8 +107,8 @@ def read_file(path: str | Path) -> dict[str, Any]:
     except ValueError:
         pass
     try:
-        _check(yaml.compose(text, yaml.SafeLoader), path, "", set())
-        raw = yaml.safe_load(text)
+        _check(node := yaml.compose(text, yaml.SafeLoader), path, "", set())
+        raw = node and yaml.SafeLoader("").construct_document(node)
     except yaml.YAMLError as error:
         raise UserError(f"{path}: not valid YAML or JSON: {' '.join(str(error).split())}") from None
     if not isinstance(raw, dict):
@@ -81,7 +116,8 @@ def read_file(path: str | Path) -> dict[str, Any]:
     return raw
 
 
-def _check(node: yaml.Node | None, path: str | Path, key: str, visited: set[int]) -> None:
+def _check(node: yaml.Node | None, path: str | Path | None, key: str, visited: set[int]) -> None:
+    """Also marks names and text as such, or `007` would be 7 and `no` false."""
     if node is None or id(node) in visited:  # aliases can repeat a node without end
         return
     visited.add(id(node))
@@ -89,21 +125,44 @@ def _check(node: yaml.Node | None, path: str | Path, key: str, visited: set[int]
         seen = set()
         for name, value in node.value:
             child = f"{key}.{name.value}".lstrip(".")
-            place = f"{path}, line {name.start_mark.line + 1}"
+            place = f"{path}, line {name.start_mark.line + 1}" if path else "--config"
             if child in seen:
                 raise UserError(f"{place}: {child} is given twice; keep one")
             if name.tag.endswith(":int") and value.value == "":  # {rate: 0,5} has the key 5
                 raise UserError(f"{place}: {key} has ',{name.value}'; write a decimal point")
             seen.add(child)
+            if isinstance(name, yaml.ScalarNode) and not name.tag.endswith(":merge"):
+                name.tag = TEXT
             _check(value, path, child, visited)
     elif isinstance(node, yaml.SequenceNode):
         for item in node.value:
             _check(item, path, key, visited)
+    elif _is_text(key) and not node.tag.endswith(":null"):
+        node.tag = TEXT
     elif node.tag.endswith((":int", ":float")) and re.fullmatch(r"[-+]?0[\d_]+|.*:.*", node.value):
         raise UserError(
             f"{path}, line {node.start_mark.line + 1}: {key} = {node.value}: "
             "YAML reads that in base 8 or 60; write it with no leading zero or colon"
         )
+
+
+def _is_text(key: str) -> bool:
+    """Whether the schema has only text at this key, or under it. A sweep may list its values."""
+    return f"{key.removeprefix('sweep.')}.".startswith(_text_keys())
+
+
+@cache
+def _text_keys() -> tuple[str, ...]:
+    return tuple(f"{key}." for key, kind in _fields(Config).items() if _only_text(kind))
+
+
+def _only_text(kind: Any) -> bool:
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return all(isinstance(each, str) for each in inner)
+    if inner:
+        return all(map(_only_text, inner[:1] if origin is Annotated else inner))
+    return kind in (str, type(None), ...)
 
 
 def _explain(error: Mapping[str, Any]) -> str:
@@ -139,11 +198,16 @@ def _suggestion(where: tuple[Any, ...]) -> str:
     return f"the keys there are {', '.join(siblings)}"
 
 
-def _keys(section: type[BaseModel], prefix: str = "") -> list[str]:
-    keys = []
+def _keys(section: type[BaseModel]) -> list[str]:
+    return list(_fields(section))
+
+
+def _fields(section: type[BaseModel], prefix: str = "") -> dict[str, Any]:
+    """Every dotted key, with its type."""
+    fields = {}
     for name, field in section.model_fields.items():
-        keys.append(prefix + name)
+        fields[prefix + name] = field.annotation
         for inner in (field.annotation, *get_args(field.annotation)):
             if isinstance(inner, type) and issubclass(inner, BaseModel):
-                keys += _keys(inner, f"{prefix}{name}.")
-    return keys
+                fields |= _fields(inner, f"{prefix}{name}.")
+    return fields

@@ -203,8 +203,7 @@ class Config(Recipe):
     @field_validator("study", mode="before")
     @classmethod
     def _plain_name(cls, name: Any) -> str:
-        if type(name) is int:
-            name = str(name)
+        # A number is refused: once parsed, 7 may have been written 007.
         if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise ValueError(
                 "use a plain file name, in quotes if need be: up to 64 letters, digits and _ . -"
