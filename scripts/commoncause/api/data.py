@@ -1,7 +1,7 @@
 """Processes, their sequences, and tokens by name."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -40,14 +40,22 @@ def make_process(
 
 def sample(process: Process, sequences: int = 1, *, seed: int = 0) -> Array:
     """Tokens, [sequence, position], drawn as in training but from a stream that it never sees."""
+    check_process(process)
     sequences = whole("sequences", sequences, 1, MAX_TOKENS // process.config.length)
     stream = Stream(Purpose.PROBE, whole("seed", seed, 0, 2**31 - 1), step=1)  # 0 is the probe set
     return Sampler(process).sequences(stream, sequences).astype(np.int64)
 
 
-def encode(process: Process, text: str, context: int | None = None) -> Array:
-    """Tokens from names such as "Y1+ Y2+ X+ |". A name may give its own context: "2:X-"."""
-    symbols = process.symbols
+def encode(process: Process, text: str | Iterable[str], context: int | None = None) -> Array:
+    """Tokens from names such as "Y1+ Y2+ X+ |". A name may give its own context: "2:X-".
+
+    The names may come as a list too.
+    """
+    check_process(process)
+    names = list(text) if isinstance(text, Iterable) and not isinstance(text, str) else [text]
+    if not all(isinstance(name, str) for name in names):
+        raise UserError('encode takes names, such as "Y1+ Y2+ X+ |"; decode takes tokens')
+    text, symbols = " ".join(names), process.symbols
     tokens = []
     for name in text.replace(BAR, f" {BAR} ").replace("−", "-").split():
         if name == BAR:
@@ -97,8 +105,21 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
+def check_process(process: object) -> None:
+    if not isinstance(process, Process):
+        holder = "model.process" if hasattr(process, "process") else "a model's .process"
+        raise UserError(
+            f"the first argument must be a process, not a {type(process).__name__}; "
+            f"pass {holder}, or what make_process gives"
+        )
+
+
 def checked_tokens(process: Process, tokens: ArrayLike) -> Array:
-    array = np.atleast_1d(np.asarray(tokens))
+    check_process(process)
+    try:
+        array = np.atleast_1d(np.asarray(tokens))
+    except (ValueError, TypeError, RuntimeError):
+        raise UserError("tokens must be integers on the CPU, in sequences of one length") from None
     if array.size == 0 or array.dtype.kind not in "iu":
         raise UserError(
             f"tokens must be integers, as encode gives; got {array.dtype} {array.shape}"
