@@ -1,11 +1,14 @@
 """Compile the kernel for one shape and this processor, once."""
 
+import atexit
 import hashlib
 import os
 import platform
 import shlex
 import shutil
 import subprocess
+import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -62,32 +65,63 @@ def library(flags: list[str], main: Path = SOURCE / "kernel.c") -> Path:
     need no lock, and the key keeps the builds of unlike nodes apart.
     """
     command = [*compiler(), *flags]
-    key = hashlib.sha256(repr((command, _toolchain(*compiler()), platform.libc_ver())).encode())
+    key = hashlib.sha256(repr((command, _toolchain(*compiler()), _libc())).encode())
     for source in [main, *sorted(SOURCE.glob("*.h"))]:
         key.update(source.read_bytes())
-    path = cache_folder() / f"{main.stem}-{key.hexdigest()[:20]}.so"
-    if not path.exists():
-        try:
-            with atomic(path) as scratch:
-                _run(
-                    *command,
-                    "-shared",
-                    "-fPIC",
-                    f"-I{SOURCE}",
-                    str(main),
-                    "-o",
-                    str(scratch),
-                    "-lm",
-                )
-        except OSError as error:
-            raise Unavailable(
-                f"cannot write to {path.parent} ({error.strerror}); set XDG_CACHE_HOME"
-            ) from None
-    return path
+    stem = f"{main.stem}-{key.hexdigest()[:20]}"
+    if whole := _whole(cache_folder(), stem):
+        return whole
+    try:
+        private = _private_folder()
+        if whole := _whole(private, stem):
+            return whole
+        with tempfile.TemporaryDirectory(dir=private) as scratch:
+            built = Path(scratch, f"{stem}.so")
+            _run(*command, "-shared", "-fPIC", f"-I{SOURCE}", str(main), "-o", str(built), "-lm")
+            code = built.read_bytes()
+        with suppress(OSError):
+            return _keep(code, cache_folder(), stem)
+        return _keep(code, private, stem)
+    except OSError as error:
+        raise Unavailable(f"nowhere to build it ({error}); set TMPDIR") from None
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "commoncause"
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "commoncause")
+
+
+def _name(stem: str, code: bytes) -> str:
+    """It vouches for the content: loading a truncated library kills the process."""
+    return f"{stem}-{hashlib.sha256(code).hexdigest()[:16]}.so"
+
+
+def _whole(folder: Path, stem: str) -> Path | None:
+    with suppress(OSError):
+        for path in folder.glob(f"{stem}-*.so"):
+            if path.name == _name(stem, path.read_bytes()):
+                return path
+    return None
+
+
+def _keep(code: bytes, folder: Path, stem: str) -> Path:
+    with atomic(path := folder / _name(stem, code)) as scratch:
+        scratch.write_bytes(code)
+    return path
+
+
+@cache
+def _private_folder() -> Path:
+    """For this process alone. Under a name that others could guess, they could plant code."""
+    folder = tempfile.mkdtemp(prefix="commoncause-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _libc() -> str | None:
+    """Without glibc, platform.libc_ver opens sys.executable, which the workflow may have quoted."""
+    with suppress(ValueError, OSError):
+        return os.confstr("CS_GNU_LIBC_VERSION")
+    return None
 
 
 @cache
