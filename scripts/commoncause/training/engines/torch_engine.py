@@ -1,5 +1,6 @@
 """The reference engine: the torch model and autograd, on a CPU or a CUDA device."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,6 +30,9 @@ class TorchEngine(Engine):
             raise UserError(
                 "device = 'cuda': torch finds no GPU; install a CUDA build of torch, or use cpu"
             )
+        if device == "cuda":  # for the same bits in every run; cuBLAS reads this at its first call
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.use_deterministic_algorithms(True)
         self.name = f"torch, {torch.cuda.get_device_name() if device == 'cuda' else 'cpu'}"
         self.device, self.threads, self.chunk_tokens = device, threads, CHUNK_TOKENS[device]
         self.bulk = 50 if device == "cuda" else 1
