@@ -1,3 +1,4 @@
 # Snakemake applies this to every run, and over any other profile: keep it short.
 keep-going: true        # a model that fails does not stop the others
 rerun-incomplete: true  # outputs are written atomically, so redoing a killed job is always safe
+scheduler: greedy       # the default needs a solver, whose program fails on Apple Silicon

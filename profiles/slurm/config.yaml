@@ -1,7 +1,7 @@
 # ./run.sh --profile profiles/slurm. See docs/cluster.md.
 executor: slurm
 jobs: 100                     # in the queue at once
-retries: 2                    # each with twice the memory and time; training resumes
+retries: 2                    # with twice, then four times the memory and time; training resumes
 latency-wait: 60              # seconds for a file to appear on the shared disk
 slurm-status-command: squeue  # sacct would wait for ever on a cluster without accounting
 
