@@ -23,7 +23,7 @@ rule trial:
 rule train:
     input:
         OUTPUT["validation_data"],
-        RULES.trials,
+        RULES.before_training,
     output:
         paths.MODEL,
     log:
@@ -55,7 +55,3 @@ rule freshness:
         ENV
     script:
         "../scripts/freshness.py"
-
-
-onsuccess:
-    RULES.forget_finished_runs()  # this only frees space

@@ -2,10 +2,11 @@
 
 import gc
 import logging
+import re
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from commoncause.config.reading import resolve
 from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
 from commoncause.questions.loading import users_line
-from commoncause.workflow import digests
+from commoncause.workflow import digests, locks
 from commoncause.workflow.plan import Plan
 from commoncause.workflow.steps import Step
 
@@ -24,19 +25,21 @@ log = logging.getLogger("commoncause")
 def job() -> Iterator[tuple[Any, Config]]:
     """Yield Snakemake's job and the study's config. Messages go to the terminal and the log."""
     snakemake = sys.modules["__main__"].snakemake  # Snakemake puts it there, ahead of the entry
-    path = Path(snakemake.log[0])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handlers: list[logging.Handler] = [
-        logging.StreamHandler(),
-        logging.FileHandler(path, encoding="utf-8"),
-    ]
-    logging.basicConfig(format="%(message)s", handlers=handlers, force=True)
+    locks.end_with_owner()
+    logging.basicConfig(handlers=[_formatted(logging.StreamHandler())], force=True)
     logging.captureWarnings(True)
+    logging.raiseExceptions = False  # or a full disk adds a traceback to every line
     log.setLevel(logging.INFO)
     try:
+        path = Path(snakemake.log[0])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        logging.root.addHandler(_formatted(logging.FileHandler(path, encoding="utf-8")))
         yield snakemake, resolve(snakemake.config)
     except (UserError, OSError) as error:
         log.error("error: %s", error)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        log.error("error: interrupted")
         sys.exit(1)
     except Exception:
         log.exception("error in rule %s", snakemake.rule)
@@ -56,7 +59,7 @@ def planned_job() -> Iterator[tuple[Plan, Step]]:
             yield plan, step
         except (Exception, SystemExit) as error:
             if line := users_line(error, [x for x in step.entries if not x.question]):
-                with open(snakemake.log[0], "a", encoding="utf-8") as file:
+                with suppress(OSError), open(snakemake.log[0], "a", encoding="utf-8") as file:
                     traceback.print_exc(file=file)
                 raise UserError(line) from None
             raise
@@ -68,6 +71,21 @@ def save(step: Step, dataset: Any) -> None:
     from commoncause.core import storage
 
     storage.write(dataset, step.path, step.config.model_dump(mode="json"))
+
+
+class _Formatter(logging.Formatter):
+    """Marks every warning alike, so that the run's ending can find them in the log."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = super().format(record)
+        if record.levelno != logging.WARNING:
+            return text
+        return "Warning: " + re.sub("^[Ww]arning: ", "", text)
+
+
+def _formatted(handler: logging.Handler) -> logging.Handler:
+    handler.setFormatter(_Formatter())
+    return handler
 
 
 def tune_torch() -> None:

@@ -1,4 +1,4 @@
-"""Clear Snakemake's lock after a hard kill, if its owner is surely dead.
+"""After a hard kill: clear Snakemake's lock if its owner is surely dead, and end that run's jobs.
 
 The lock does not name its owner, so every run leaves a note that does. This needs no file locks,
 which shared disks often lack.
@@ -7,15 +7,21 @@ which shared disks often lack.
 import atexit
 import os
 import socket
+import threading
+import time
 from pathlib import Path
 
 import psutil
 
+OWNER = "COMMONCAUSE_OWNER"  # in a job's environment, the path of its run's note
+WATCH_SECONDS = 0.25
+
 
 def register(folder: Path) -> str | None:
     """Note this process in Snakemake's folder. Returns what to tell the user about old locks."""
-    host, owners = socket.gethostname(), folder / "owners"
-    own = owners / f"{os.getpid()}@{host}"
+    os.environ.pop(OWNER, None)  # of a run that started this one
+    own = _own_note(folder)
+    host, owners = socket.gethostname(), own.parent
     owners.mkdir(parents=True, exist_ok=True)
     own.touch()  # before looking, so that of two runs that start together each sees the other
     atexit.register(own.absolute().unlink, missing_ok=True)
@@ -37,6 +43,43 @@ def register(folder: Path) -> str | None:
             path.unlink(missing_ok=True)
         return "Removed the lock of a run that was killed."
     return None
+
+
+def own_jobs(folder: Path) -> None:
+    """Make the jobs that this run starts end with it."""
+    os.environ[OWNER] = str(_own_note(folder).absolute())
+
+
+def end_with_owner() -> None:
+    """In a job: exit once its run is dead, since the next run would do the same work beside it.
+
+    A local job sees the process die. One on a cluster's node sees the next run remove the note.
+    """
+    if not (name := os.getenv(OWNER)) or not (note := Path(name)).parent.is_dir():
+        return  # nobody waits for this job, or the disk is not shared
+    pid, _, host = note.name.partition("@")
+    local = host == socket.gethostname() and any(
+        parent.pid == int(pid) for parent in psutil.Process().parents()
+    )
+
+    def watch() -> None:
+        while not _gone(note) and (not local or _alive(note)):
+            time.sleep(WATCH_SECONDS)
+        os._exit(1)  # at once, as the kill would have: every file is written atomically
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _own_note(folder: Path) -> Path:
+    return folder / "owners" / f"{os.getpid()}@{socket.gethostname()}"
+
+
+def _gone(note: Path) -> bool:
+    try:
+        note.stat()
+    except OSError as error:  # any other is a file server's hiccup
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def _alive(note: Path) -> bool:

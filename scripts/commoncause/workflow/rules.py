@@ -1,11 +1,13 @@
 """What the Snakefile's rules call: the plan, in Snakemake's terms."""
 
 import os
+import platform
 import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,12 @@ from snakemake.logging import logger
 
 from commoncause.config import reading, sweep
 from commoncause.config.recipe import parse_run_name
+from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE, ROOT
-from commoncause.workflow import locks, paths, resources, targets
+from commoncause.workflow import locks, machine, memory, paths, resources, spelling, targets
 from commoncause.workflow.digests import Digests
+from commoncause.workflow.ending import ENDING
 from commoncause.workflow.plan import NOTHING, Plan
 from commoncause.workflow.steps import Step
 
@@ -28,6 +32,9 @@ class Rules:
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self.workflow, self.digests = workflow, Digests()
+        leading = workflow.is_main_process and workflow.modifier.is_main_snakefile()
+        if leading:  # as a module, the ending is the other workflow's
+            ENDING.record.listen()
         _prepare_jobs()
         with _refusing("Config error"):
             self.plan = Plan(_checked_config(workflow, config))
@@ -44,6 +51,8 @@ class Rules:
                 logger.warning(notice)
             with _refusing("Model error"):
                 self._check_models()
+        if leading:
+            ENDING.follow(workflow, self.plan)
 
     def inputs(self, rule: str) -> Callable[[Any], list[str]]:
         """A rule's input function. It also forces the job if its files are not current."""
@@ -53,6 +62,7 @@ class Rules:
             with _refusing("Config error"):
                 if self.workflow.is_main_process and not self.digests.current(step):
                     self.force(step.path)
+                    self._admit(rule, wildcards)
             return [path for paths in step.inputs.values() for path in paths]
 
         return inputs
@@ -68,18 +78,42 @@ class Rules:
         self.workflow.dag.forcefiles.add(path)
 
     def resources(self, rule: str) -> dict[str, Callable[..., int]]:
-        """Of the job's recipe, if it has one, or else of all that its folder holds."""
+        def runtime(wildcards: Any, attempt: int) -> int:
+            return resources.grown(resources.minutes(rule, self._cells(wildcards)), attempt)
 
-        def request(wildcards: Any) -> resources.Request:
-            if recipe := wildcards.get("recipe"):
-                return resources.request(rule, [self.plan.recipes[recipe]])
-            cells = self.plan.members(wildcards.get("folder") or self.config.study)
-            return resources.request(rule, [cell.config for cell in cells])
+        def mem_mb(wildcards: Any, attempt: int) -> int:
+            return resources.grown(self._megabytes(rule, wildcards), attempt)
 
-        return {
-            "mem_mb": lambda wildcards, attempt: resources.grown(request(wildcards)[0], attempt),
-            "runtime": lambda wildcards, attempt: resources.grown(request(wildcards)[1], attempt),
-        }
+        return {"mem_mb": mem_mb, "runtime": runtime}
+
+    def _cells(self, wildcards: Any) -> list[Config]:
+        """The job's recipe, if it has one, or else all that its folder holds."""
+        if recipe := wildcards.get("recipe"):
+            return [self.plan.recipes[recipe]]
+        return [x.config for x in self.plan.members(wildcards.get("folder") or self.config.study)]
+
+    def _megabytes(self, rule: str, wildcards: Any) -> float:
+        batch = wildcards.get("seeds") or wildcards.get("explored") or ""
+        return memory.megabytes(rule, self._cells(wildcards), batch.count("+") + 1)
+
+    def _admit(self, rule: str, wildcards: Any) -> None:
+        """Refuse, while planning, a job that is to run here and cannot fit."""
+        if total := self._memory:
+            with _refusing("Memory error"):
+                machine.check_fit(rule, self._megabytes(rule, wildcards), total)
+
+    @cached_property
+    def _memory(self) -> int | None:
+        """What a job must fit in, if known. Input functions call this: they are the first of our
+        code to learn how the jobs are to run, and unlike `onstart` they run in a module too."""
+        workflow = self.workflow
+        pretend = not workflow.executor_plugin or workflow.dryrun or workflow.touch
+        if pretend or not workflow.is_main_process:
+            return None
+        detached = workflow.remote_execution_settings.immediate_submit
+        if workflow.execution_settings.lock and not detached:
+            locks.own_jobs(Path(".snakemake"))
+        return machine.set_totals(workflow) if workflow.local_exec else None
 
     def target(self, name: str) -> Callable[[Any], list[str]]:
         def files(_: Any) -> list[str]:
@@ -111,19 +145,14 @@ class Rules:
             runs.setdefault(self.runs[path], []).append(re.escape(path.name))
         return "|".join(f"{x}(?=/(?:{'|'.join(names)}))" for x, names in runs.items()) or NOTHING
 
-    @property
-    def trials(self) -> list[str]:
+    def before_training(self, wildcards: Any) -> list[str]:
+        """The trials of the plug-ins."""
+        self._admit("train", wildcards)
         return [self.plan.path("trial", plugin=entry.name) for entry in self.plugins]
 
     def priority(self, wildcards: Any) -> int:
         """Earlier seeds first."""
         return len(self.config.seeds) - self.config.seeds.index(parse_run_name(wildcards.run)[1])
-
-    def forget_finished_runs(self) -> None:
-        for path, recipe in self.runs.items():
-            resume = Path(paths.RESUME.format(recipe=recipe, run=path.stem))
-            for each in resume.parent.glob(f"*{resume.name}*") if path.exists() else ():
-                each.unlink(missing_ok=True)
 
     def _check_models(self) -> None:
         from commoncause.training import audit, published
@@ -149,14 +178,14 @@ def _prepare_jobs() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(search)
     # Snakemake puts this path in shell commands as it is, so a space in it would fail every job.
     if re.search(r"[^\w/.+-]", sys.executable) and Path(sys.executable).exists():
+        platform.platform()  # which may open that path, but remembers its answer
         sys.executable = shlex.quote(sys.executable)
 
 
 def _checked_config(workflow: Any, raw: dict[str, Any]) -> Any:
     if workflow.is_main_process:
         reading.check_arguments(sys.argv[1:])
-    for path in workflow.configfiles:
-        reading.read_file(path)  # Snakemake has read it, but lets a repeated key pass
+    spelling.restore(workflow, raw)
     config = reading.resolve(raw)
     if workflow.is_main_process:
         for key in sweep.overridden(config, workflow.config_settings.config):

@@ -1,0 +1,58 @@
+"""The last lines of a run that failed: each cause, and the log that has the rest."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from commoncause.core.files import NO_ROOM
+from commoncause.workflow.record import Job, Record
+
+MOST_CAUSES, MOST_LINES = 3, 4
+FULL = re.compile(f"({'|'.join(map(os.strerror, NO_ROOM))})(?:: (['\"])(.+?)\\2)?")
+SILENT = "it left no message: it was killed, perhaps for its memory or time, or could not start"
+
+
+def explain(record: Record, heard: Sequence[str] = ()) -> list[str]:
+    """`heard` is what jobs printed, which outlasts a disk too full for their logs."""
+    if record.stopped:
+        return ["Stopped. Type the same command to carry on."]
+    causes: dict[str, list[Job]] = {}
+    for job in (job for job in record.jobs.values() if job.failed):
+        causes.setdefault(cause(job.said()), []).append(job)
+    if full := no_room([*causes, *heard, *record.errors]):
+        return [full]
+    lines = []
+    for text, (job, *others) in list(causes.items())[:MOST_CAUSES]:
+        alike = f" (and {len(others)} more)" * bool(others)
+        lines += f"Error in {job.rule}{alike}: {text}".splitlines()[:MOST_LINES]
+        lines += [f"Its log: {Path(job.log).absolute()}"] * Path(job.log).is_file()
+    if more := sum(map(len, list(causes.values())[MOST_CAUSES:])):
+        lines.append(f"... and {more} more jobs failed.")
+    return lines or [f"Error: {_gist(next(iter(record.errors), 'not every job was run'))}"]
+
+
+def cause(log: str) -> str:
+    """What job.py logged last: an error in words, or a traceback."""
+    starts = list(re.finditer(r"^error(: | in rule )", log, re.MULTILINE))
+    if not starts:
+        return SILENT
+    text = log[starts[-1].end() :].strip()
+    return text if starts[-1][1] == ": " else _gist(text)
+
+
+def no_room(texts: Sequence[str]) -> str | None:
+    """One line, however many jobs met the full disk. Python names no file when a write fails."""
+    if not (found := [match for text in texts for match in FULL.finditer(text)]):
+        return None
+    match = next((x for x in found if x[3]), found[0])
+    name = match[3] or f"Snakemake's records in {Path('.snakemake').absolute()}"
+    return f"Error: cannot write {name}: {match[1]}. Make room, and type the same command."
+
+
+def _gist(text: str) -> str:
+    """On one line. Of a traceback, the exception at its end."""
+    _, traceback, frames = text.rpartition("Traceback (most recent call last):")
+    lines = [x for x in frames.splitlines() if not (traceback and x.startswith(" "))]
+    gist = " ".join(" ".join(lines).split())
+    return gist if len(gist) <= 600 else gist[:597] + "..."

@@ -1,0 +1,92 @@
+"""The memory that each rule's jobs ask for.
+
+Apart from resources.py, which the plan imports: whatever that imports is part of every job's code.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from commoncause.config.schema import CHECKPOINTS, Config, ModelConfig
+from commoncause.model.parameters import Parameters
+from commoncause.training.loop import SNAPSHOT_STEPS
+from commoncause.workflow.resources import contexts, models, probe_length
+
+READING, WRITING = 3, 5  # the copies of a model's file that each holds at once
+
+
+def megabytes(rule: str, cells: Sequence[Config], seeds: int = 1) -> float:
+    """For a job on these cells. One that analyses models holds those of so many seeds."""
+
+    def most(amount: Callable[[Config], float]) -> float:
+        return max(map(amount, cells))
+
+    pooled = 500 + sum(map(_pooled_megabytes, cells))
+    match rule:
+        case "train":
+            return most(_training_megabytes)
+        case "validation_data":
+            return 500 + most(lambda x: x.validation.sequences * x.process.length / 2e4)
+        case "probe_data":
+            return 500 + most(lambda x: x.probe.sequences * x.process.vocabulary / 1e3)
+        case "analyze" | "explore":
+            held = most(lambda x: seeds * len(x.held_out_sets) * _file_megabytes(x))
+            return most(_seed_megabytes) + held
+        case "trial":
+            return most(_seed_megabytes)
+        case "figure_numbers":
+            return pooled + most(_bootstrap_megabytes)
+        case "pool_training" | "freshness":
+            return pooled + READING * most(_file_megabytes)
+        case "time_engines":
+            return 4000
+    return pooled
+
+
+def _training_megabytes(config: Config) -> float:
+    """The libraries, the data and the Bayes table, then the model."""
+    process, model = config.process, config.model
+    tokens = (config.validation.sequences + config.training.batch_size) * process.length
+    table = len(process.contexts) * 3 ** (process.children + 1) * process.vocabulary
+    attention = model.layers * model.heads * process.length**2 * config.threads
+    # Torch keeps a chunk's activations for the backward pass.
+    chunk = min(config.training.batch_size, -(-4096 * config.threads // process.length))
+    floats = 12 * model.width + 3 * model.mlp_width + model.heads * process.length
+    activations = chunk * process.length * model.layers * floats
+    data = 80 * tokens + 40 * table + 8 * attention + 4 * activations
+    # The weights, Adam's two means, the gradient, and the working copies of a step.
+    state = 10 * _weights_megabytes(config)
+    return 1000 + data / 1e6 + state + WRITING * _file_megabytes(config)
+
+
+def _seed_megabytes(config: Config) -> float:
+    """Of a job that runs the models, torch included."""
+    model, process, length = config.model, config.process, probe_length(config)
+    activations = config.probe.sequences * length * model.layers * model.width
+    logits = config.probe.sequences * process.vocabulary * process.children**3
+    attention = length**2 * model.heads * model.layers
+    weights = READING * _file_megabytes(config) + 4 * _weights_megabytes(config)
+    return 700 + activations / 2e4 + logits / 2e3 + attention / 1e4 + weights
+
+
+def _pooled_megabytes(config: Config) -> float:
+    analyses = contexts(config) * (config.probe.sequences + config.model.width**2 + 500)
+    return (analyses + models(config) * config.training.steps / config.validation.every) / 2e3
+
+
+def _bootstrap_megabytes(config: Config) -> float:
+    return config.bootstrap.resamples * (config.process.vocabulary / 2e3 + len(config.seeds) / 2e4)
+
+
+def _file_megabytes(config: Config) -> float:
+    """The weights at every checkpoint."""
+    snapshots = sum(step <= config.training.steps for step in SNAPSHOT_STEPS)
+    return (len(CHECKPOINTS) + snapshots) * _weights_megabytes(config)
+
+
+def _weights_megabytes(config: Config) -> float:
+    return _parameters(config.model, config.process.vocabulary) * 4 / 1e6
+
+
+@cache
+def _parameters(model: ModelConfig, vocabulary: int) -> int:
+    return Parameters(model, vocabulary).size

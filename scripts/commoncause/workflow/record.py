@@ -1,0 +1,64 @@
+"""What has happened in this run so far, as Snakemake's log events tell it."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+STOPPING = ("Terminating processes on user request", "Will exit after finishing")
+# Snakemake says these of every failed job, whatever the cause.
+OBVIOUS = ("Exiting because a job execution failed", "At least one job did not complete")
+
+
+@dataclass
+class Job:
+    rule: str
+    log: str  # empty for a target, which does no work
+    started: float = field(default_factory=time.monotonic)
+    ended: float | None = None
+    failed: bool = False
+    steps: tuple[int, int] | None = (
+        None  # a trainer's last and first, kept to spare reading its log
+    )
+
+    def said(self) -> str:
+        """Its log, which is the one thing that reaches us from a cluster's node too."""
+        with suppress(OSError):
+            return Path(self.log).read_text(encoding="utf-8", errors="replace")
+        return ""
+
+
+class Record(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.jobs: dict[int, Job] = {}  # a retry replaces the attempt before it
+        self.warnings: list[str] = []
+        self.errors: list[str] = []
+        self.stopped = False
+        self.on_planned: Callable[[], None] = lambda: None  # there are jobs, and none has begun
+
+    def listen(self) -> None:
+        # On the parent of its logger, since Snakemake removes the handlers of that one.
+        logging.getLogger("snakemake").addHandler(self)
+        logging.raiseExceptions = False  # or a full disk adds a traceback to every line
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fields: dict[str, Any] = vars(record)
+        event, text = str(getattr(fields.get("event"), "value", "")), str(record.msg)
+        if event == "job_info":
+            log = next(iter(fields["log"]), "")
+            self.jobs[fields["jobid"]] = Job(fields["rule_name"], log)
+        elif event == "job_finished" or (event == "job_error" and not self.stopped):
+            if job := self.jobs.get(fields["jobid" if event == "job_error" else "job_id"]):
+                job.ended, job.failed = time.monotonic(), event == "job_error"
+        elif event == "run_info":
+            self.on_planned()
+        elif text.startswith(STOPPING):
+            self.stopped = True
+        elif record.levelno == logging.WARNING:
+            self.warnings.append(text)
+        elif record.levelno >= logging.ERROR and not any(x in text for x in OBVIOUS):
+            self.errors.append(text)

@@ -1,0 +1,84 @@
+"""The last lines of a run that succeeded: what was found, and where it is."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from commoncause.core.errors import UserError
+from commoncause.workflow.digests import Digests
+from commoncause.workflow.plan import Plan
+
+MOST_FOLDERS, MOST_NAMES = 5, 4
+
+
+class Summary:
+    """It quotes a file only if a run from nothing would leave that file as it is."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.digests = plan, Digests()
+        self.known: dict[str, bool] = {}
+
+    def current(self, path: str) -> bool:
+        """This file, and all that it was made from."""
+        if path not in self.known:
+            try:
+                step = self.plan.step(path)
+                self.known[path] = Path(path).exists() and (
+                    not step  # a model
+                    or (
+                        self.digests.current(step)
+                        and all(self.current(x) for each in step.inputs.values() for x in each)
+                    )
+                )
+            except UserError:  # this study cannot have it
+                self.known[path] = False
+        return self.known[path]
+
+    def verdicts(self) -> list[str]:
+        entry, cells = self.plan.registry["scorecard"], self.plan.cells
+        paths = [x for cell in cells if self.current(x := self.plan.numbers(cell.folder, entry))]
+        if not paths:
+            return []
+        from commoncause.core import storage  # slow imports, which most partial runs are spared
+        from commoncause.questions.paper.scorecard.verdicts import VERDICTS
+
+        cards = list(map(storage.read, paths))
+        counts = Counter(x for card in cards for x in card["verdict"].values)
+        said = {x: f"{counts[x]} {x}" for x in VERDICTS}
+        if untrained := sum(int(card["no_evidence"].sum()) for card in cards):
+            said["reproduced"] += f" ({untrained} of them by untrained models too)"
+        where = f", summed over {len(paths)} of {len(cells)} cells" * (len(cells) > 1)
+        return [f"Verdicts{where}: {', '.join(said.values())}."]
+
+    def warnings(self) -> list[str]:
+        if not self.current(path := self.plan.path("freshness")):
+            return []
+        return json.loads(Path(path).read_text(encoding="utf-8"))["warnings"]
+
+    def places(self, wrote: Sequence[str], kept: Sequence[str]) -> list[str]:
+        """Of the files that were asked for: those written now, and those that were up to date."""
+        report = self.plan.path("page", folder=self.plan.config.study)
+        lines = []
+        if report not in (*wrote, *kept):
+            lines = _by_folder("Wrote", wrote) or _by_folder("Up to date:", kept)
+        if self.current(report):
+            lines.append(f"Report: {Path(report).absolute()}")
+        elif Path(report).exists():
+            lines.append(f"{report} is out of date: run with no target to bring it up to date.")
+        return lines
+
+
+def _by_folder(verb: str, paths: Sequence[str]) -> list[str]:
+    folders: dict[Path, list[str]] = {}
+    for path in map(Path, sorted(paths)):
+        folders.setdefault(path.parent, []).append(path.name)
+    lines = [
+        f"{verb} {folder}/{', '.join(names)}"
+        if len(names) <= MOST_NAMES
+        else f"{verb} {len(names)} files in {folder}/"
+        for folder, names in folders.items()
+    ]
+    if (more := len(lines) - MOST_FOLDERS) > 0:
+        lines[MOST_FOLDERS:] = [f"... and files in {more} more folders"]
+    return lines
