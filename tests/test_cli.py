@@ -1,8 +1,13 @@
 """What `commoncause run` hands to Snakemake. test_wheel.py runs the installed command."""
 
+import os
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from commoncause.core import installation
+from commoncause.workflow import cli
 from commoncause.workflow.cli import located
 
 PAPER, SMOKE = (str(installation.ROOT / "studies" / f"{name}.yaml") for name in ("paper", "smoke"))
@@ -41,3 +46,59 @@ def test_the_users_own_files_come_first(tmp_path):
 def test_an_unknown_study_lists_the_shipped_ones():
     with pytest.raises(SystemExit, match=r"no study 'fig05'.*paper.*targets go before"):
         located(["--configfile", "paper", "fig05"])
+
+
+@pytest.mark.parametrize(
+    ("given", "cores", "plain"),
+    [
+        ("fig05 --verbose", "all", False),
+        ("--cores 1 --dag", 1, True),
+        ("--profile slurm", None, False),
+        ("-n", "all", True),
+    ],
+)
+def test_cores_scheduler_and_whose_output_is_shown(given, cores, plain):
+    from snakemake.cli import parse_cores
+
+    _, options = cli.parsed(["--snakefile", installation.SNAKEFILE, *located(given.split())])
+    assert options.cores == (cores and parse_cores(cores))
+    assert options.scheduler == "greedy"
+    assert cli.passes_through(options) == plain
+    assert [name for name in cli.PLAIN.split() if name not in options] == []
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_the_cache_moves_only_if_it_cannot_be_written(tmp_path, monkeypatch, writable):
+    monkeypatch.setenv("XDG_CACHE_HOME", usual := f"{tmp_path if writable else os.devnull}/cache")
+    cli.move_cache(tmp_path)
+    cache = Path(os.environ["XDG_CACHE_HOME"])
+    assert (str(cache) == usual) == writable
+    assert writable or (cache.is_relative_to(tmp_path) and cache.stat().st_mode & 0o777 == 0o700)
+
+
+@pytest.mark.parametrize(
+    ("system", "version", "enough"),
+    [
+        ("Linux x86_64", "glibc 2.28", True),
+        ("Linux aarch64", "glibc 2.39", True),
+        ("Linux x86_64", "glibc 2.17", False),
+        ("Linux x86_64", "", False),
+        ("Darwin arm64", "14.0", True),
+        ("Darwin arm64", "13.6.1", False),
+        ("Darwin x86_64", "15.1", False),
+    ],
+)
+def test_a_platform_without_torch_is_told_before_installing(system, version, enough):
+    name, machine = system.split()
+    script = f"""
+        set -euo pipefail
+        source "$0"
+        uname() {{ [[ $1 == -s ]] && echo {name} || echo {machine}; }}
+        getconf() {{ [[ -n "{version}" ]] && echo {version}; }}
+        sw_vers() {{ echo {version}; }}
+        check_platform
+    """
+    command = ["bash", "-c", script, installation.ROOT / "envs" / "venv.sh"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == (not enough)
+    assert ("needs Linux with glibc 2.28" in result.stderr) == (not enough)

@@ -1,0 +1,235 @@
+"""What a person reads: the progress, and the ending of a run that succeeds or fails."""
+
+import errno
+import io
+import json
+import logging
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import xarray as xr
+from rich.console import Console
+
+from commoncause.config import reading
+from commoncause.core import storage
+from commoncause.workflow import digests, failures, progress
+from commoncause.workflow.ending import Ending
+from commoncause.workflow.plan import Plan
+from commoncause.workflow.record import Job, Record
+from commoncause.workflow.summary import Summary
+from workflows import ROOT, jobs
+
+COMMAND = [sys.executable, "-c", "from commoncause.workflow.cli import main; main()", "run"]
+FULL = os.strerror(errno.ENOSPC)
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def job(rule, log, said=None, **fields):
+    if said is not None:
+        Path(log).write_text(said)
+    return Job(rule, log, **fields)
+
+
+def record_of(*jobs):
+    record = Record()
+    record.jobs = dict(enumerate(jobs))
+    return record
+
+
+def test_training_counts_steps_and_a_resumed_model_does_not_flatter_the_pace():
+    said = "c0_seed2: resuming from step 400\nc0_seed2: step 500/1000, KL 0.1 supervised\n"
+    running = [
+        job("train", "a", "", started=0, ended=100),
+        job("train", "b", said, started=100),
+        job("probe_data", "p", started=0, ended=5),
+    ]
+    steps = {"a": 1000, "b": 1000, "c": 1000}
+    assert progress.stages(running, steps, 4, now=110) == [
+        ("Training", 1500, 3000, "1/3 models, 0:02:30 left"),
+        ("Other jobs", 1, 4, "1/4 jobs, 0:00:15 left"),
+    ]
+
+
+def test_bars_leave_the_cursor_showing():
+    console = Console(file=io.StringIO(), force_terminal=True, width=100, _environ={})
+    progress.Bars(console).show([progress.Stage("Training", 1, 2, "0:00:09 left")])
+    shown = console.file.getvalue()
+    assert "50%" in shown and "0:00:09 left" in shown
+    assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")
+
+
+def test_a_pipe_gets_at_most_sixty_lines_of_any_study():
+    lines = progress.Lines(Console(file=io.StringIO()))
+    for done in range(5001):
+        lines.show([progress.Stage(name, done, 5000, "") for name in ("Training", "Other jobs")])
+    ending = Ending()
+    said = "Warning: {0}\nerror: {0}" + "\n more" * 50
+    ending.record = record_of(*(job("a", f"{n}", said.format(n), failed=True) for n in range(99)))
+    last = ending.failure()
+    assert len(lines.console.file.getvalue().splitlines()) == 20
+    assert len(last) <= 38  # with the first line and the log's, 60
+    assert "... and 87 more warnings, in the log" in last
+    assert last[-1] == "... and 96 more jobs failed."
+
+
+def test_a_job_that_succeeds_when_retried_has_not_failed():
+    from snakemake_interface_logger_plugins.common import LogEvent
+
+    record = Record()
+    started = {"event": LogEvent.JOB_INFO, "jobid": 1, "rule_name": "train", "log": ["a"]}
+    for fields, failed in [
+        (started, False),
+        ({"event": LogEvent.JOB_ERROR, "jobid": 1}, True),
+        (started, False),
+        ({"event": LogEvent.JOB_FINISHED, "job_id": 1}, False),
+    ]:
+        record.emit(logging.makeLogRecord({"levelno": logging.INFO, **fields}))
+        assert record.jobs[1].failed == failed
+    assert record.jobs[1].ended
+
+
+@pytest.mark.parametrize(
+    ("said", "cause"),
+    [
+        ("c0: engine torch\nerror: c0: it turned NaN\n", ["c0: it turned NaN"]),
+        (
+            'error in rule a\nTraceback (most recent call last):\n  File "x"\n    y\nKeyError: 3\n',
+            ["KeyError: 3"],
+        ),
+        ("Traceback\nerror: a.py, line 2: Oops\n    f()\n", ["a.py, line 2: Oops", "    f()"]),
+        ("c0: step 10/20", [failures.SILENT]),
+    ],
+)
+def test_a_failure_ends_with_its_cause_and_its_log(tmp_path, said, cause):
+    record = record_of(job("a", "ok", ""), *(job("a", x, said, failed=True) for x in "xy"))
+    assert failures.explain(record) == [
+        f"Error in a (and 1 more): {cause[0]}",
+        *cause[1:],
+        f"Its log: {tmp_path / 'x'}",
+    ]
+
+
+def test_a_full_disk_is_one_line_with_a_name(tmp_path):
+    record = record_of(job("train", "a", "", failed=True), job("train", "b", failed=True))
+    record.errors = [f"Traceback (most recent call last):\n  File\nOSError: [Errno 28] {FULL}"]
+    (line,) = failures.explain(record)
+    assert f"{tmp_path}/.snakemake: {FULL}" in line
+    (line,) = failures.explain(record, [f"error: [Errno 28] {FULL}: 'results/a b.nc'\n"])
+    assert line.startswith(f"Error: cannot write results/a b.nc: {FULL}.")
+
+
+def fake(plan, path, known):
+    """The file and all that it needs, with their digests, as if jobs had written them."""
+    if Path(path).exists():
+        return
+    step = plan.step(path)
+    for needed in (x for each in step.inputs.values() for x in each) if step else ():
+        fake(plan, needed, known)
+    for output in map(Path, step.outputs if step else [path]):
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(json.dumps({"warnings": ["diverged"]}))
+    if path.endswith("scorecard_selected.nc"):
+        verdicts = ["reproduced", "reproduced", "differs"]
+        card = {"verdict": ("claim", verdicts), "no_evidence": ("claim", [True, False, False])}
+        storage.write(xr.Dataset(card), path, {})
+    if step:
+        digests.record(step, known.cause(step))
+
+
+def test_the_summary_quotes_only_what_is_current(tmp_path):
+    sweep = {"training.steps": [1, 2]}
+    plan = Plan(reading.resolve({"seeds": 1, "held_out": 0, "questions": "paper", "sweep": sweep}))
+    report, known = "results/quick/report.html", digests.Digests()
+    for path in [report, *(plan.numbers(x.folder, plan.registry["scorecard"]) for x in plan.cells)]:
+        fake(plan, path, known)
+    summary = Summary(plan)
+    assert summary.verdicts() == [
+        "Verdicts, summed over 2 of 2 cells: 4 reproduced (2 of them by untrained models too), "
+        "0 unclear, 2 differs, 0 not estimated."
+    ]
+    assert summary.warnings() == ["diverged"]
+    assert summary.places([report], []) == [f"Report: {tmp_path / report}"]
+
+    # The scorecard's own inputs are as they were, and only a walk finds what is behind them.
+    Path(plan.probe(plan.cells[0].recipe)).write_text("another probe")
+    summary = Summary(plan)
+    assert summary.verdicts()[0].startswith("Verdicts, summed over 1 of 2 cells: 2 reproduced")
+    wrote, stale = summary.places(["figures/a.png", "figures/a.pdf"], ["tables/b.csv"])
+    assert wrote == "Wrote figures/a.pdf, a.png"
+    assert stale.startswith(f"{report} is out of date")
+    next(tmp_path.glob("results/models/*/*.nc")).unlink()
+    assert Summary(plan).warnings() == []
+
+
+def run(command, fails=False, env=None, **options):
+    env = os.environ | {"PYTHONPATH": str(ROOT / "scripts")} | (env or {})
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    result = subprocess.run(command, env=env, text=True, **streams, **options)
+    assert result.returncode == int(fails), result.stdout
+    return result.stdout.splitlines()
+
+
+@pytest.mark.slow
+def test_a_real_run_of_diverging_models_with_no_cache_to_write(tmp_path):
+    Path("study.yaml").write_text("training: {steps: 20, batch_size: 8, learning_rate: 20}")
+    arguments = ["models", "--configfile", "study.yaml", "--config", "study=007"]
+    arguments += ["seeds=1", "held_out=0"]
+    assert jobs("\n".join(run([*COMMAND, "--dry-run", *arguments])))["train"] == 1
+    assert not Path("results").exists()
+
+    lines = run([*COMMAND, *arguments], env={"XDG_CACHE_HOME": f"{os.devnull}/cache"})
+    first, *shown, warning, wrote = lines
+    log = Path(first.removeprefix("Study 007. The run's log: ")).read_text()
+    assert jobs(log)["train"] == 1 and "engine fused" in log
+    assert any("Training: 100%, 1/1 models" in x for x in shown) and len(shown) < 5
+    assert warning.startswith("Warning: 1 of the models") and "diverged" in warning
+    assert wrote.startswith("Wrote results/models/") and wrote.endswith("/c0_seed1.nc")
+    stored = json.loads(Path("results/007/data/freshness.json").read_text())  # for the report
+    assert stored == {"warnings": [warning.removeprefix("Warning: ")]}
+    assert not list(tmp_path.glob("results/models/*/.resume/*"))
+
+    ending = [warning, wrote.replace("Wrote", "Up to date:")]
+    plain = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "-c1"]
+    for command in (plain, [*COMMAND, "--verbose"]):
+        lines = run([*command, *arguments])
+        assert lines[-2:] == ending
+        assert any(line.startswith("Nothing to be done") for line in lines)
+
+    Path("mine.py").write_text("def analyse(model, probe):\n    return 1 / 0\n")
+    lines = run([*COMMAND, "results/007/data/mine.tried", *arguments[1:], "plugins=mine.py"], True)
+    assert lines[-4:-1] == [
+        f"Error in trial: {tmp_path}/mine.py, line 2, in analyse: ZeroDivisionError: "
+        "division by zero",
+        "    return 1 / 0",
+        f"Its log: {tmp_path}/results/007/logs/trial/mine.log",
+    ]
+
+
+@pytest.mark.slow
+def test_a_model_too_large_for_the_machine_is_refused_before_any_job():
+    model = "model={width: 1024, layers: 32, mlp_width: 4096}"
+    many = "probe={sequences: 100000}"  # so that no machine is large enough
+    (line,) = run([*COMMAND, "--config", model, many], fails=True)
+    assert line.startswith("Memory error: ") and "this machine has" in line
+    assert not Path("results").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "name"), [(200, "/.snakemake"), (60_000, "/validation.nc")])
+def test_a_real_full_disk(size, name):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    arguments = ["models", "--config", "seeds=1", "held_out=0", "validation={sequences: 9000}"]
+    env = {"PYTHONDONTWRITEBYTECODE": "1"}
+    lines = run([*COMMAND, *arguments], True, env, preexec_fn=limit)
+    (line,) = (x for x in lines if "The run's log" not in x)
+    assert line.startswith("Error: cannot write ") and f"{name}: File too large" in line
