@@ -205,12 +205,14 @@ def test_a_kill_of_snakemake_alone_leaves_one_trainer_and_sigterm_reaches_it(tmp
 
     runs = [workflow.start("models", stdout=subprocess.DEVNULL, start_new_session=True)]
     try:
-        wait_until(lambda: list(workflow.folder.glob("results/models/*/.resume/*.npz")))
+        (state,) = wait_until(lambda: list(workflow.folder.glob("results/models/*/.resume/*.npz")))
         (orphan,) = trainers(workflow)
         runs[0].kill()
         options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
         runs.append(subprocess.Popen(command, cwd=workflow.folder, env=env, **options))
-        wait_until(lambda: "resuming from step" in said() and ": step" in said())
+        wait_until(lambda: "resuming from step" in said())
+        saved = state.stat().st_mtime_ns
+        wait_until(lambda: state.stat().st_mtime_ns != saved)
         (trainer,) = trainers(workflow)
         assert trainer != orphan
         runs[1].terminate()

@@ -185,7 +185,8 @@ def test_a_real_run_of_diverging_models_with_no_cache_to_write(tmp_path):
     assert jobs("\n".join(run([*COMMAND, "--dry-run", *arguments])))["train"] == 1
     assert not Path("results").exists()
 
-    lines = run([*COMMAND, *arguments], env={"XDG_CACHE_HOME": f"{os.devnull}/cache"})
+    no_cache = {"XDG_CACHE_HOME": f"{os.devnull}/cache"}
+    lines = run([*COMMAND, *arguments], env=no_cache)
     first, *shown, warning, wrote = lines
     log = Path(first.removeprefix("Study 007. The run's log: ")).read_text()
     assert jobs(log)["train"] == 1 and "engine fused" in log
@@ -199,7 +200,7 @@ def test_a_real_run_of_diverging_models_with_no_cache_to_write(tmp_path):
     ending = [warning, wrote.replace("Wrote", "Up to date:")]
     plain = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "-c1"]
     for command in (plain, [*COMMAND, "--verbose"]):
-        lines = run([*command, *arguments])
+        lines = run([*command, *arguments], env=no_cache)
         assert lines[-2:] == ending
         assert any(line.startswith("Nothing to be done") for line in lines)
 

@@ -105,9 +105,9 @@ def passes_through(options: Namespace) -> bool:
 
 
 def move_cache(folder: Path) -> None:
-    """Snakemake cannot start without a cache that it can write. This one a cluster's nodes see."""
+    """If the user's cannot be written, give the jobs one that a cluster's nodes see too."""
     usual = Path(os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    if not _writable(usual / "snakemake" / "source-cache" / "snakemake-runtime-cache"):
+    if not _writable(usual / "snakemake"):
         own = folder.absolute() / ".snakemake" / f"cache-{os.getuid()}"
         with suppress(OSError):  # then the folder is at fault, and the run will say so
             own.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds code that gets loaded

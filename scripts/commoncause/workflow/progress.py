@@ -53,7 +53,7 @@ def _reached(job: Job, steps: int) -> tuple[int, int]:
         log = job.said()
         resumed = max(map(int, re.findall(r"resuming from step (\d+)", log)), default=0)
         step = max(map(int, re.findall(r": step (\d+)/", log)), default=resumed)
-        job.steps = (steps if job.ended and not job.failed else step), resumed
+        job.steps = (steps if job.ended and not job.failed else min(step, steps - 1)), resumed
     return job.steps
 
 

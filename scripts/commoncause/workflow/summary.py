@@ -71,7 +71,7 @@ class Summary:
 
 def _by_folder(verb: str, paths: Sequence[str]) -> list[str]:
     folders: dict[Path, list[str]] = {}
-    for path in map(Path, sorted(paths)):
+    for path in map(Path, sorted(paths, key=lambda x: (x.endswith(".nc"), x))):  # models last
         folders.setdefault(path.parent, []).append(path.name)
     lines = [
         f"{verb} {folder}/{', '.join(names)}"
