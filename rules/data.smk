@@ -22,7 +22,7 @@ rule probe_data:
     output:
         OUTPUT["probe_data"],
     log:
-        RULES.logs + "/probe/{data}.log",
+        "results/{data}/probe.log",
     conda:
         ENV
     resources:

@@ -77,7 +77,11 @@ def assert_same_results(found, expected):
 
     def files(folder):
         paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-        return sorted(path for path in paths if not {"logs", ".digests"} & {*path.parts})
+        return sorted(
+            path
+            for path in paths
+            if ".digests" not in path.parts and path.suffix != ".log" and path.name != "removed.txt"
+        )
 
     assert files(found) == files(expected)
     for name in files(expected):

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from commoncause.config import reading
-from commoncause.config.recipe import parse_run_name, recipe_hash, recipe_settings, run_names
-from commoncause.config.schema import Config, Recipe
+from commoncause.config.recipe import parse_run_name, recipe_hash, run_names
+from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
 
 ROOT = Path(__file__).parents[1]
@@ -131,8 +131,6 @@ def test_the_hash_follows_the_weights_and_nothing_else(load):
     same = "study: x\nseeds: 5\nheld_out: 1\nengine: torch\nthreads: 3\ncheckpoint: last\n"
     same += "probe: {seed: 3}\nvalidation: {screening: no}\ntraining: {clip_norm: 1.0}"
     assert recipe_hash(load(same)) == recipe_hash(Config())
-    keys = flat_keys(Recipe().model_dump()) - {"validation.screening"}
-    assert flat_keys(recipe_settings(Config())) == keys
     assert recipe_hash(load("training: {steps: 3001}")) != recipe_hash(Config())
 
 
@@ -210,8 +208,9 @@ def test_text_keeps_its_spelling(load, tmp_path, text):
         assert config.sweep == {"training.steps": {text: 1, "other": 2}}
 
 
-def test_a_module_refuses_names_whose_spelling_is_lost():
+def test_a_module_warns_of_names_whose_spelling_is_lost(monkeypatch):
     assert as_snakemake_gives(entries=["study=007"], as_module={"study": "mine"}).study == "mine"
-    for parsed in ({"study": 7}, {"sweep": {"training.steps": {1.1: 1}}}):
-        with pytest.raises(UserError, match="in quotes"):
-            as_snakemake_gives(as_module=parsed)
+    monkeypatch.setattr("commoncause.workflow.spelling.logger.warning", (said := []).append)
+    parsed = as_snakemake_gives(as_module={"study": 7, "sweep": {"training.steps": {1.1: 1}}})
+    assert (parsed.study, list(parsed.sweep["training.steps"])) == ("7", ["1.1"])
+    assert len(said) == 2 and all("put it in quotes" in text for text in said)

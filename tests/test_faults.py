@@ -27,6 +27,7 @@ from commoncause.training.engines.fused import build
 from commoncause.training.loop import Trainer
 from commoncause.training.runs import read_run
 from commoncause.workflow import locks, machine, memory, resources
+from pages import blocks
 from workflows import ROOT, Workflow, wait_until
 
 
@@ -145,7 +146,8 @@ def slurm(need):
 @pytest.mark.slow
 def test_the_smoke_study_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     study = (ROOT / "studies" / "smoke.yaml").read_text().replace("steps: 300", "steps: 3000")
-    workflow = Workflow.copy(tmp_path, study)
+    workflow = Workflow.copy(tmp_path, study + "plugins: ablation.py\n")
+    (workflow.folder / "ablation.py").write_text(blocks("extending.md")[0])
     save_often(workflow)
     log = tmp_path / "log"
     options = [
@@ -173,7 +175,7 @@ def test_the_smoke_study_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     model = workflow.models()[0]
     assert "c0_seed1: resuming from step" in (model.parent / "logs" / "c0_seed1.log").read_text()
     assert_uninterrupted(workflow, model)
-    assert (workflow.folder / "results/smoke/report.html").exists()
+    assert 'id="plugin-ablation"' in (workflow.folder / "results/smoke/report.html").read_text()
     submitted = slurm_says("squeue", "--noheader", "--states=all", "--sort=i", "--format=%m %k")
     first, retry = (
         int(line.split("M")[0]) for line in submitted if "c0_seed1" in line and "train" in line

@@ -45,7 +45,9 @@ class Researcher:
 
     def any_of(self, pattern):
         files = (path for path in Path().glob(pattern) if path.is_file())
-        return self.random.choice(sorted(path for path in files if "logs" not in path.parts))
+        return self.random.choice(
+            sorted(path for path in files if "logs" not in path.parts and path.suffix != ".log")
+        )
 
     def edit_config(self):
         self.settings = merge(self.first, self.random.choice(EDITS))

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ from commoncause.process.posterior import bayes_target
 from commoncause.process.sets import validation_set
 from commoncause.training import published
 from commoncause.training.audit import check_models
-from commoncause.training.runs import read_run
+from commoncause.training.record import OWN_WEIGHTS
+from commoncause.training.runs import read_run, write_run
 from workflows import ROOT, Workflow, jobs
 
 SHIPPED = sorted((ROOT / "pretrained").glob("*.nc"))
@@ -92,6 +94,13 @@ def test_another_recipe_or_run_is_named(copy):
         check_models(other, [copy])
     with pytest.raises(UserError, match=r"c1_seed7\.nc: holds the model of held_out"):
         check_models(CONFIG, [copy.rename(copy.with_name("c1_seed7.nc"))])
+
+
+def test_a_run_from_given_weights_is_no_model_of_the_study(copy):
+    run = read_run(copy)
+    write_run(replace(run, fingerprint=run.fingerprint | {OWN_WEIGHTS: "ab"}), copy)
+    with pytest.raises(UserError, match="trained from given weights"):
+        check_models(CONFIG, [copy])
 
 
 def test_another_training_version_or_way_of_selecting_is_warned_of(copy, monkeypatch):

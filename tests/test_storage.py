@@ -278,7 +278,6 @@ def test_every_analysis_table_and_figure_is_described(tmp_path):
     for entry in asked(small_studies.ENTRIES, study.config):
         numbers = small_studies.numbers(study, entry.name, tmp_path)
         found = undescribed(numbers)
-        found -= {*numbers, "when", "kind", "reach", "step"} if entry.drawn else set()  # their own
         missing[entry.name] = found
     assert {name: found for name, found in missing.items() if found} == {}
 

@@ -203,7 +203,8 @@ class Config(Recipe):
     @field_validator("study", mode="before")
     @classmethod
     def _plain_name(cls, name: Any) -> str:
-        # A number is refused: once parsed, 7 may have been written 007.
+        if type(name) is int:  # from Python, or from another workflow
+            name = str(name)
         if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise ValueError(
                 "use a plain file name, in quotes if need be: up to 64 letters, digits and _ . -"

@@ -4,6 +4,7 @@ Whichever function the entry lacks, the plain one stands in.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 
 from commoncause.config.schema import FiguresConfig
 from commoncause.core.errors import UserError
-from commoncause.core.glossary import described
+from commoncause.core.glossary import bare, described
 from commoncause.questions.loading import load
 from commoncause.questions.registry import Entry
 from commoncause.results import cells, fitting, page, plain, tidy
@@ -25,6 +26,8 @@ def summarise(
 ) -> xr.Dataset:
     """Each cell is summarised by itself, and the cells are joined along the swept keys."""
     each = _function(entry, "summarise", xr.Dataset, partial(plain.summarise, name=entry.name))
+    if "summarise" in entry.defines:  # or the square of a KL would be in nats
+        studies = [replace(x, pooled={k: bare(y) for k, y in x.pooled.items()}) for x in studies]
     numbers = _described(entry, cells.join([each(study) for study in studies], sweep))
     return numbers.assign_attrs(checkpoint=studies[0].config.checkpoint)
 

@@ -24,7 +24,7 @@ QUOTED = 4  # single numbers that the caption gives
 def summarise(study: Study, name: str) -> xr.Dataset:
     """Each variable by model, and as `<variable>_mean`; both by `stage` and `role`."""
     found = study.pooled[name]
-    found = found.assign_coords({dim: found[dim].values for dim in found.dims})
+    found = found.assign_coords({x: found[x].values for x in found.dims if x not in found.coords})
     numbers = {}
     for key, x in _numeric(found).items():
         if f"{key}_mean" in found:

@@ -11,6 +11,7 @@ from commoncause.core import storage
 from commoncause.core.errors import UserError
 from commoncause.training.engines.choice import choose_engine
 from commoncause.training.fingerprint import fingerprint, miniature, same_fingerprint
+from commoncause.training.record import OWN_WEIGHTS
 
 
 class Header(NamedTuple):
@@ -59,6 +60,8 @@ def checked_header(config: Config, path: Path) -> Header:
         recipe = Recipe.model_validate({key: settings[key] for key in Recipe.model_fields})
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{path}: damaged, or not a model") from None
+    if OWN_WEIGHTS in marks:
+        raise UserError(f"{path}: was trained from given weights, and not from its seed's")
     if (tuple(held_out), seed) != parse_run_name(path.stem):
         raise UserError(f"{path}: holds the model of held_out = {held_out}, seed = {seed}")
     ours, theirs = recipe_settings(config), recipe_settings(recipe)

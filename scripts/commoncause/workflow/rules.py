@@ -40,7 +40,6 @@ class Rules:
             self.plan = Plan(_checked_config(workflow, config))
             self.plugins = [x for x in self.plan.registry.values() if not x.question]
         self.config = self.plan.config
-        self.logs = f"results/{self.config.study}/logs"
         # Each model's recipe, seed by seed, so that any finished part of a study is balanced.
         recipes = self.plan.recipes.items()
         runs = [(Path(x), name) for name, each in recipes for x in self.plan.models(name, each)]

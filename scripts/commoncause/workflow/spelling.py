@@ -1,13 +1,13 @@
 """Give the config's text back its spelling: Snakemake reads `study: 007` as the number 7."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import Any
 
 from snakemake.common.configfile import load_configfile
+from snakemake.logging import logger
 
 from commoncause.config import reading
-from commoncause.core.errors import UserError
 
 
 def restore(workflow: Any, config: dict[str, Any]) -> None:
@@ -26,11 +26,13 @@ def restore(workflow: Any, config: dict[str, Any]) -> None:
         for key in ours.keys() & theirs.keys() & config.keys():
             if config[key] == theirs[key] or repr(config[key]) == repr(theirs[key]):  # or NaN
                 config[key] = ours[key]
-    _check_names(config.get("sweep"))
+    for name in [config.get("study", ""), *_names(config.get("sweep"))]:
+        if not isinstance(name, str):  # parsed by another workflow, so 7 may have been written 007
+            logger.warning(
+                f"A name in the config was read as {name!r}; put it in quotes to keep it."
+            )
 
 
-def _check_names(sweep: Any) -> None:
+def _names(sweep: Any) -> Iterator[Any]:
     for name, value in sweep.items() if isinstance(sweep, Mapping) else ():
-        if not isinstance(name, str):
-            raise UserError(f"sweep: a name was read as {name!r}; put it in quotes")
-        _check_names(value)
+        yield from (name, *_names(value))

@@ -15,6 +15,12 @@ name = "fig05"
 title = "Accumulation gain"
 section = "Gain"
 needs = ("gain",)
+presumes = {
+    "model.final_norm": (
+        ["layer", "rms"],
+        "it splits the gain between the writers and the final norm",
+    )
+}
 
 GAINS = (1.25, 1.5, 1.75, 2)
 

@@ -17,6 +17,7 @@ name = "fig11"
 title = "Held-out shortfall by term"
 section = "Shortfall"
 needs = ("gain",)
+presumes = {"model.final_norm": (["layer", "rms"], "it splits the final norm's σ² into terms")}
 
 RESAMPLES = 2000  # the paper uses fewer for this figure than for the others
 REASON = "no model has both held-out and supervised contexts"
