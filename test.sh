@@ -11,7 +11,7 @@ if [[ ${1:-} == --full ]]; then
     extras=test,slow,lens
     shift
 else
-    echo "Leaving out the slow tests (SLURM, browser, wheel, TransformerLens, sanitizers, reruns): see --full."
+    echo "Leaving out the slow tests (smoke study, reruns, SLURM, browser, wheel, TransformerLens, sanitizers): see --full."
 fi
 enter_venv "$extras"
 

@@ -130,6 +130,7 @@ class TestAFinishedStudy:
         table = pd.read_csv(STUDY / "tables/size.csv").query("quantity == 'size_mean'")
         found = table.set_index(["stage", "role"])
         pooled = cc.load_dataset(STUDY / "analysis/size_selected.nc")["size"]
+        assert set(pd.read_csv(STUDY / "tables/size.csv")["seed"].dropna()) == {1, 2}
         for stage in ("trained", "untrained"):
             for context, role in enumerate(["held-out", "supervised"]):
                 by_seed = pooled.sel(stage=stage, context=context).values

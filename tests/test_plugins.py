@@ -154,11 +154,12 @@ def test_a_function_is_summarised_drawn_saved_and_opened(runs):
     def backwards(model, probe):
         probe[:] = 0  # which the next model must not see
         weights = model.embed.W_E.detach()[[7, 1], 0]
-        return xr.DataArray(weights, {"context": [1, 0]}, name="first")
+        return xr.DataArray(weights, {"context": [1, 0]}, name="first", attrs={"units": "cm"})
 
     numbers = cc.summarise(backwards, runs, probe={"sequences": 20})
     expected = np.mean([run.checkpoints["selected"].weights[16] for run in runs])
     assert numbers["first_mean"].sel(stage="trained", role="held-out")[0] == pytest.approx(expected)
+    assert numbers["first"].units == numbers["first_mean"].units == "cm"
     assert len(cc.draw(backwards, numbers).axes) == 1
     pooled = cc.analyse_runs(backwards, runs, probe={"sequences": 20})
     pooled.to_netcdf("mine.nc")

@@ -14,6 +14,7 @@ from commoncause.results import style
 from commoncause.results.study import Study
 from small_studies import ENTRIES, EVERY_QUESTION, figure_numbers, numbers, small_study
 
+pytestmark = pytest.mark.xdist_group("small studies")  # so that each is made once
 HELD_OUT = {"kl_ratio", "kl_held_out", "held_out_variable", "one_child_held_out"}
 HELD_OUT |= {"two_child_held_out"}
 BOTH_ROLES = {"alignment_gap", "shrinkage_ratio", "deficit_in_covariances"}

@@ -12,7 +12,7 @@ import pytest
 from commoncause.core import storage
 from workflows import ROOT, Workflow, jobs
 
-pytestmark = pytest.mark.xdist_group("smoke")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("smoke")]
 FIG05 = "questions/paper/figures/accumulation_gain.py"
 SMOKE = (ROOT / "studies" / "smoke.yaml").read_text()
 
@@ -115,7 +115,6 @@ def test_a_config_error_is_one_line_before_any_job(smoke):
     assert "Traceback" not in output and not jobs(output)
 
 
-@pytest.mark.slow
 class TestReruns:
     def test_touched_or_checked_out_sources_train_nothing(self, study):
         for path in study.source.rglob("*"):

@@ -177,7 +177,6 @@ def run(command, fails=False, env=None, **options):
     return result.stdout.splitlines()
 
 
-@pytest.mark.slow
 def test_a_real_run_of_diverging_models_with_no_cache_to_write(tmp_path):
     Path("study.yaml").write_text("training: {steps: 20, batch_size: 8, learning_rate: 20}")
     arguments = ["models", "--configfile", "study.yaml", "--config", "study=007"]

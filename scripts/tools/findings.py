@@ -25,9 +25,10 @@ def kept(config: Config) -> dict[str, str]:
 
 def check(config: Config, path: Path, numbers: xr.Dataset) -> None:
     """Refuse numbers that another config made, such as a trial with fewer seeds."""
-    ours, theirs = config.model_dump(mode="json"), storage.stored_config(numbers)
+    stored = Config(**storage.stored_config(numbers))  # any later key gets its default
+    ours, theirs = config.model_dump(mode="json"), stored.model_dump(mode="json")
     for key in SETTINGS:
-        if ours[key] != theirs.get(key):
+        if ours[key] != theirs[key]:
             raise UserError(f"{path}: made with another `{key}` than the study's; run it again")
 
 

@@ -43,7 +43,13 @@ def analyse_runs(
     grid = [[measure(run, name) for run in runs] for name in weights.values()]
     try:
         stacked = xr.combine_nested(
-            grid, [dim, "model"], data_vars="all", coords="different", compat="equals", join="exact"
+            grid,
+            [dim, "model"],
+            data_vars="all",
+            coords="different",
+            compat="equals",
+            join="exact",
+            combine_attrs="override",
         )
     except ValueError as error:
         raise UserError(f"{who}: every model must get the same labels and sizes; {error}") from None

@@ -103,13 +103,13 @@ def draw(
     from matplotlib import rc_context
 
     from commoncause.questions import showing
-    from commoncause.results import plain
+    from commoncause.results import fitting, plain
 
     given = {"width": width, "font_size": font_size}
     settings = resolve({"figures": {key: x for key, x in given.items() if x is not None}}).figures
     with nullcontext() if set_rcparams else rc_context():
         if callable(name):
-            return showing.drawn(plain.draw, numbers, settings)
+            return fitting.drawn(plain.draw, numbers, settings)
         entry = _find(name, "figure")[0]
         if not entry.drawn:
             raise UserError(f"no figure {name!r}: that is a table")

@@ -5,8 +5,7 @@ import traceback
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module, invalidate_caches
-from importlib.machinery import SourceFileLoader
-from importlib.util import cache_from_source, module_from_spec, spec_from_loader
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 
@@ -36,10 +35,10 @@ def load(entry: Entry) -> ModuleType:
             sys.modules.pop(name.removesuffix(".__init__"), None)
     sys.path[:] = dict.fromkeys([str(path.parent), *sys.path])
     invalidate_caches()
-    loader = SourceFileLoader(f"commoncause_plugin_{entry.name}", str(path))
-    module = module_from_spec(spec_from_loader(loader.name, loader))  # type: ignore[arg-type]
-    sys.modules[loader.name] = module  # dataclasses look for it there
-    loader.exec_module(module)
+    module = ModuleType(f"commoncause_plugin_{entry.name}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses look for it there
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     return module
 
 

@@ -1,63 +1,61 @@
 """From pooled analyses to an entry's numbers, figure, caption and table.
 
-Whichever function the entry lacks, the plain one stands in.
+Whichever function the entry lacks, the plain one stands in. matplotlib is imported only for a
+figure, since that would be a third of a table's job.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
-from matplotlib.figure import Figure
 
 from commoncause.config.schema import FiguresConfig
 from commoncause.core.errors import UserError
 from commoncause.core.glossary import bare, described
 from commoncause.questions.loading import load
 from commoncause.questions.registry import Entry
-from commoncause.results import cells, fitting, page, plain, tidy
+from commoncause.results import cells, tidy
 from commoncause.results.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def summarise(
     entry: Entry, studies: Sequence[Study], sweep: Mapping[str, Mapping[str, Any]]
 ) -> xr.Dataset:
     """Each cell is summarised by itself, and the cells are joined along the swept keys."""
-    each = _function(entry, "summarise", xr.Dataset, partial(plain.summarise, name=entry.name))
+    each = _function(entry, "summarise", xr.Dataset)
     if "summarise" in entry.defines:  # or the square of a KL would be in nats
         studies = [replace(x, pooled={k: bare(y) for k, y in x.pooled.items()}) for x in studies]
+    else:
+        each = partial(each, name=entry.name)
     numbers = _described(entry, cells.join([each(study) for study in studies], sweep))
     return numbers.assign_attrs(checkpoint=studies[0].config.checkpoint)
 
 
-def draw(entry: Entry, numbers: xr.Dataset, settings: FiguresConfig) -> Figure:
-    return drawn(_function(entry, "draw", Figure, plain.draw), numbers, settings)
+def draw(entry: Entry, numbers: xr.Dataset, settings: FiguresConfig) -> "Figure":
+    from matplotlib.figure import Figure
 
+    from commoncause.results import fitting
 
-def drawn(
-    function: Callable[[xr.Dataset], Figure], numbers: xr.Dataset, settings: FiguresConfig
-) -> Figure:
-    """At the settings' width and font size, if the function starts from `style.new_figure`."""
-    with page.using(settings):
-        figure = function(numbers)
-        if page.narrow() and isinstance(figure, page.StyledFigure):
-            fitting.fit(figure)
-    return figure
+    return fitting.drawn(_function(entry, "draw", Figure), numbers, settings)
 
 
 def caption(entry: Entry, numbers: xr.Dataset) -> str:
-    fallback = (lambda _: "") if "draw" in entry.defines else plain.caption
-    return _function(entry, "caption", str, fallback)(numbers)
+    if "draw" in entry.defines and "caption" not in entry.defines:  # the plain one would not fit
+        return ""
+    return _function(entry, "caption", str)(numbers)
 
 
 def table(entry: Entry, numbers: xr.Dataset) -> pd.DataFrame:
-    def long(numbers: xr.Dataset) -> pd.DataFrame:
-        return tidy.long(_function(entry, "panels", Mapping, plain.panels)(numbers))
-
-    # Files of format 1 carry no units.
-    return _function(entry, "table", pd.DataFrame, long)(_described(entry, numbers))
+    numbers = _described(entry, numbers)  # files of format 1 carry no units
+    if "table" in entry.defines:
+        return _function(entry, "table", pd.DataFrame)(numbers)
+    return tidy.long(_function(entry, "panels", Mapping)(numbers))
 
 
 def _described(entry: Entry, numbers: xr.Dataset) -> xr.Dataset:
@@ -66,9 +64,11 @@ def _described(entry: Entry, numbers: xr.Dataset) -> xr.Dataset:
     return described(numbers, getattr(load(entry), "glossary", {}))
 
 
-def _function(entry: Entry, name: str, kind: type, fallback: Callable[..., Any]) -> Any:
+def _function(entry: Entry, name: str, kind: type) -> Callable[..., Any]:
     if name not in entry.defines:
-        return fallback
+        from commoncause.results import plain
+
+        return getattr(plain, name)
     function = getattr(load(entry), name)
 
     def checked(argument: Any) -> Any:

@@ -4,14 +4,29 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 
+from commoncause.config.schema import FiguresConfig
+from commoncause.results import page
+
 # A formula is one word, and so is a short bracket.
 WORD = re.compile(r"(?:\\\$|\$[^$]*\$|\([^()$]{0,15}\)|\S)+")
 GAP = 0.3  # between two texts, in units of their size
+
+
+def drawn(
+    function: Callable[[xr.Dataset], Figure], numbers: xr.Dataset, settings: FiguresConfig
+) -> Figure:
+    """At the settings' width and font size, if the function starts from `style.new_figure`."""
+    with page.using(settings):
+        figure = function(numbers)
+        if page.narrow() and isinstance(figure, page.StyledFigure):
+            fit(figure)
+    return figure
 
 
 def fit(figure: Figure) -> None:
