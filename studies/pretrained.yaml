@@ -18,6 +18,12 @@ model:
   width: 16
   mlp_width: 16
   max_positions: 1000
+  init: torch
+  embedding_scale: 1
+  embeddings: free
+  shared_layers: false
+  final_norm: layer
+  positions: sinusoidal
 
 training:
   steps: 20000
@@ -25,6 +31,7 @@ training:
   learning_rate: 0.05
   decay_share: 0
   weight_decay: 0.1
+  decay_on: all
   betas: [0.9, 0.999]
   clip_norm: 1
 

@@ -137,6 +137,12 @@ def test_the_trial_on_an_untrained_model_names_the_file_and_the_cause(result, me
     assert ("line 3" in message) == (f"return {result}" in said)
 
 
+def test_a_users_own_variables_are_not_taken_for_settings():
+    Path("a.py").write_text(ANALYSE.format(1) + "name = 'b'\ncaption = 'some text'")
+    with pytest.raises(cc.UserError, match=r"a\.py: `caption` must be a function"):
+        load(with_plugins(["a.py"])["a"])
+
+
 def test_an_error_in_a_helper_shows_the_helpers_line():
     furnish(".")
     Path("scaling.py").write_text("\nFACTOR = 1 / 0\n")

@@ -5,9 +5,10 @@ from typing import Literal, get_args, get_origin
 import pytest
 from pydantic import create_model
 
-from commoncause.config.reading import resolve
+from commoncause.config.reading import read_file, resolve
 from commoncause.config.recipe import NO_EFFECT, recipe_hash
 from commoncause.config.schema import Config, ModelConfig, Recipe
+from commoncause.core.installation import ROOT
 
 KEYS = [(name, key) for name, section in Recipe() for key in type(section).model_fields]
 
@@ -44,3 +45,9 @@ def test_a_new_key_is_one_edit_and_at_its_default_changes_no_hash():
         return recipe_hash(Recipe(model=later(**keys)))
 
     assert hashed() == hashed(dropout=0) == recipe_hash(Recipe()) != hashed(dropout=0.1)
+
+
+@pytest.mark.parametrize("study", ["paper", "pretrained", "controls", "formation", "generalise"])
+def test_no_edit_to_the_default_config_can_change_a_shipped_recipe(study):
+    given = read_file(ROOT / "studies" / f"{study}.yaml")
+    assert {f"{section}.{key}" for section, key in KEYS if key not in given[section]} == NO_EFFECT

@@ -9,9 +9,10 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 
+from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE
 from commoncause.core.sources import closure
-from commoncause.questions.registry import Entry
+from commoncause.questions.registry import SHOWING, Entry
 
 
 def own_files(entry: Entry) -> list[Path]:
@@ -39,6 +40,12 @@ def load(entry: Entry) -> ModuleType:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look for it there
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    for name in sorted(entry.defines & {"analyse", "checkpoints", *SHOWING}):
+        if not callable(getattr(module, name, None)):
+            raise UserError(
+                f"{entry.path}: `{name}` must be a function, as docs/extending.md shows; "
+                "if it is something else of yours, rename it"
+            )
     return module
 
 

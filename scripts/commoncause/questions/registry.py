@@ -37,19 +37,24 @@ RESERVED = (
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One registered file. It may set each field from `name` on, to a literal."""
+    """One registered file. It may set each field from `known_as` on, to a literal."""
 
     path: Path
     question: str | None  # a user's plug-in has none, and is always asked
     defines: frozenset[str]
     doc: str
-    name: str
+    known_as: str
     title: str
     section: str
     needs: tuple[str, ...] = ()
     presumes: Mapping[str, tuple[Any, str]] = field(default_factory=dict)  # key: values, why
     compares_cells: bool = False  # it shows a sweep's cells together, and not each by itself
     shown: bool = True  # an analysis that only serves other files is not
+
+    @property
+    def name(self) -> str:
+        """Of its target and files. A file's own `name` is too likely to mean something else."""
+        return self.known_as
 
     @property
     def measures(self) -> bool:
@@ -81,7 +86,7 @@ class Entry:
 
 
 Registry = Mapping[str, Entry]
-SETTABLE = ("name", "title", "section", "needs", "presumes", "compares_cells", "shown")
+SETTABLE = ("known_as", "title", "section", "needs", "presumes", "compares_cells", "shown")
 
 
 @cache
@@ -139,7 +144,7 @@ def read(path: Path, question: str | None = None) -> Entry:
             attrgetter(key)(Config())
         except AttributeError:
             raise UserError(f"{path}: `presumes`: the config has no key {key}") from None
-    name = settings.setdefault("name", path.stem)
+    name = settings.setdefault("known_as", path.stem)
     words = name[:1].upper() + name[1:].replace("_", " ")
     own = (name,) * ("analyse" in defines)
     settings["needs"] = tuple(dict.fromkeys((*own, *settings.get("needs", ()))))

@@ -11,7 +11,7 @@ from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study, held_out, supervised
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
 
-name = "fig05"
+known_as = "fig05"
 title = "Accumulation gain"
 section = "Gain"
 needs = ("gain",)

@@ -8,7 +8,7 @@ from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, GUIDE
 
-name = "fig09"
+known_as = "fig09"
 title = "Form of the attention block"
 section = "Belief"
 needs = ("node",)

@@ -10,7 +10,7 @@ from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import interval
 from commoncause.results.study import Study
 
-name = "fig03"
+known_as = "fig03"
 title = "Geometry of the embeddings"
 section = "Embeddings"
 needs = ("embeddings",)

@@ -11,7 +11,7 @@ from commoncause.results.bootstrap import by_family, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, OTHERS
 
-name = "fig07"
+known_as = "fig07"
 title = "Decomposition of the embeddings"
 section = "Embeddings"
 needs = ("embeddings", "node")

@@ -9,7 +9,7 @@ from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, ROLE
 
-name = "fig06"
+known_as = "fig06"
 title = "Joint intervention"
 section = "Belief"
 needs = ("steering",)

@@ -13,7 +13,7 @@ from commoncause.results.bootstrap import by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, OTHERS
 
-name = "fig08"
+known_as = "fig08"
 title = "Patching the attention layers"
 section = "Belief"
 needs = ("attention",)

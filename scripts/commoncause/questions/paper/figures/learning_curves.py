@@ -9,7 +9,7 @@ from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.study import Study
 from commoncause.results.style import INK, ROLE
 
-name = "curves"
+known_as = "curves"
 title = "Learning curves"
 section = "Training"
 needs = ("training",)

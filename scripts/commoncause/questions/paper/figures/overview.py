@@ -16,7 +16,7 @@ from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
 
-name = "fig01"
+known_as = "fig01"
 title = "Overview"
 section = "Question"
 needs = ("probe", "embeddings", "node", "gain")

@@ -10,7 +10,7 @@ from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
 
-name = "fig02"
+known_as = "fig02"
 title = "Predictions against Bayes"
 section = "Behaviour"
 needs = ("behaviour",)

@@ -12,7 +12,7 @@ from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, OTHERS
 
-name = "fig04"
+known_as = "fig04"
 title = "Geometry of the residual stream"
 section = "Belief"
 needs = ("node",)

@@ -13,7 +13,7 @@ from commoncause.results.bootstrap import Bootstrap, by_family, interval
 from commoncause.results.study import Study, deficit
 from commoncause.results.style import FAINT, GREY, INK
 
-name = "fig11"
+known_as = "fig11"
 title = "Held-out shortfall by term"
 section = "Shortfall"
 needs = ("gain",)

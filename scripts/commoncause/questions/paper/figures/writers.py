@@ -12,7 +12,7 @@ from commoncause.results.bootstrap import by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, ROLE
 
-name = "fig10"
+known_as = "fig10"
 title = "Writers of the gain"
 section = "Gain"
 needs = ("gain",)

@@ -8,7 +8,7 @@ from commoncause.questions.paper.protocol import PAPER
 from commoncause.questions.paper.tables.beside import beside
 from commoncause.results.study import Study
 
-name = "table1"
+known_as = "table1"
 title = "Architecture"
 section = "Training"
 needs = ("training",)

@@ -9,7 +9,7 @@ from commoncause.questions.paper.protocol import PAPER
 from commoncause.questions.paper.tables.beside import beside
 from commoncause.results.study import Study
 
-name = "table2"
+known_as = "table2"
 title = "Optimisation and checkpoint selection"
 section = "Training"
 needs = ("training",)

@@ -6,7 +6,7 @@ import xarray as xr
 from commoncause.config.recipe import run_name
 from commoncause.results.study import Study
 
-name = "table3"
+known_as = "table3"
 title = "Sparse layer by held-out context"
 section = "Training"
 needs = ("attention",)
