@@ -80,7 +80,9 @@ def assert_same_results(found, expected):
         return sorted(
             path
             for path in paths
-            if ".digests" not in path.parts and path.suffix != ".log" and path.name != "removed.txt"
+            if not {".digests", ".removed"} & {*path.parts}
+            and path.suffix != ".log"
+            and path.name != "removed.txt"
         )
 
     assert files(found) == files(expected)

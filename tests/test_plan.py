@@ -177,15 +177,34 @@ class TestAFinishedStudy:
         for name in ("notes.txt", "figures/mine.png", "figures/.size.png.0123abcd.tmp"):
             (STUDY / name).write_text("")
         forked.run(merge(settings, {"plugins": []}))
-        assert not list(STUDY.rglob("*size*"))
+        left = {path.relative_to(STUDY).parts[0] for path in STUDY.rglob("*size*")}
+        assert left == {".digests", ".removed"} and (STUDY / ".removed/tables/size.csv").exists()
         assert (STUDY / "notes.txt").exists() and (STUDY / "figures/mine.png").exists()
         assert "figures/size.pdf" in (STUDY / "logs/removed.txt").read_text()
 
-    def test_a_figure_that_no_longer_applies_goes_even_with_no_digest(self, settings):
+    def test_a_figure_that_no_longer_applies_and_has_no_digest_is_only_warned_of(self, settings):
         (STUDY / "figures/fig03.pdf").write_text("of two children")
         assert not targets.leftovers(Plan(resolve(settings)))
         three = Plan(resolve(merge(settings, {"process": {"children": 3}})))
-        assert STUDY / "figures/fig03.pdf" in targets.leftovers(three)
+        assert targets.strangers(three) == [STUDY / "figures/fig03.pdf"]
+        assert STUDY / "figures/fig03.pdf" not in targets.leftovers(three)
+
+    def test_results_from_before_and_after_an_edit_are_never_pooled(self, settings):
+        def edit(step):
+            if step.path.endswith("size_seed2.nc"):
+                Path("scaling.py").write_text("FACTOR = 1000")
+
+        Path("scaling.py").write_text("FACTOR = 2")
+        with pytest.raises(forked.Failed, match=r"size_seed1\.nc has gone out of date during"):
+            forked.run(settings, "size", edit)
+
+    def test_a_helper_that_is_not_watched_is_warned_of(self, settings):
+        Path("lib").mkdir()
+        Path("lib/hidden.py").write_text("")
+        Path("scaling.py").write_text("import sys; sys.path += ['lib']; import hidden; FACTOR = 1")
+        forked.job(settings, "trial.py", f"{STUDY}/data/size.tried")
+        (warning,) = Path("job.log").read_text().splitlines()
+        assert "lib/hidden.py would rerun nothing" in warning
 
 
 @pytest.mark.slow

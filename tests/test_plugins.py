@@ -15,6 +15,7 @@ import forked
 from commoncause.config.reading import resolve
 from commoncause.questions.loading import load
 from commoncause.questions.registry import with_plugins
+from commoncause.workflow import targets
 from commoncause.workflow.plan import Plan
 from laboratory import PLUGIN, furnish, settings
 from optional import need_module
@@ -178,6 +179,46 @@ def test_a_label_that_differs_by_model_stays_with_its_model(runs):
 
     found = cc.analyse_runs(best, runs, probe={"sequences": 20})["best"].sel(stage="trained")
     assert list(found) == [run.checkpoints["selected"].weights[0] for run in runs]
+
+
+def test_labels_stay_with_their_contexts_and_heads(runs):
+    def heads(model, probe):
+        x = xr.DataArray([[1, 1], [0, 0]], {"context": [1, 0]}, ("context", "head"), name="x")
+        return x.assign_coords(kind=("head", ["near", "far"]))
+
+    def built_on_ours(model, probe):
+        return cc.analyse(heads, model).to_dataset()
+
+    one = cc.analyse(heads, runs[0].model())
+    assert list(one["p"]) == [0.7, 0.9] and list(one[:, 0]) == [0, 1]
+    mean = cc.summarise(built_on_ours, runs, probe={"sequences": 20})["x_mean"]
+    assert list(mean["kind"]) == ["near", "far"] and (mean.sel(role="supervised") == 1).all()
+
+
+def test_checkpoints_that_differ_by_run_are_refused(runs):
+    chosen = "def checkpoints(run, chosen):\n    return ['last', 'blind'][: run.seed]"
+    Path("a.py").write_text(ANALYSE.format(1) + chosen)
+    with pytest.raises(cc.UserError, match=r"a\.py: checkpoints must be the same for all runs"):
+        cc.analyse_runs("a.py", runs)
+
+
+def test_one_plugin_shows_anothers_analysis_with_the_plain_figure(runs):
+    Path("base.py").write_text(ANALYSE.format("xr.Dataset({'x': ('context', [1., 2])})"))
+    Path("top.py").write_text(
+        "import commoncause as cc\nneeds = 'base'\ndef summarise(study):\n    x = study['base'].x\n"
+        "    return study['base'].assign(x_mean=cc.interval(study.boot.mean(cc.by_role(x))))\n"
+        "if __name__ == '__main__':\n    table = 1"
+    )
+    (ax,) = cc.draw("top.py", cc.summarise("top.py", runs, probe={"sequences": 20})).axes
+    assert [list(x.get_offsets()[:, 0]) for x in ax.collections] == [[2, 2], [1, 1]]
+
+
+def test_what_applies_to_some_cells_is_shown_in_those():
+    Path("a.py").write_text(ANALYSE.format(1) + "presumes = {'model.layers': (2, 'why')}")
+    plan = Plan(resolve({"plugins": "a.py", "sweep": {"model.layers": [1, 2]}}))
+    assert [x for x in targets.files(plan, "a") if "a.png" in x] == [
+        "results/quick/cells/layers-2/figures/a.png"
+    ]
 
 
 @pytest.mark.slow

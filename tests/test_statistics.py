@@ -101,3 +101,21 @@ def test_foreign_planes_come_from_other_seeds():
 )
 def test_verdicts(target, bounds, expected):
     assert verdict(target, *bounds) == expected
+
+
+def test_models_are_matched_to_seeds_by_their_labels():
+    seeds = [1, 1, 2, 2]
+    boot = Bootstrap(seeds, BootstrapConfig(resamples=100))
+    x = xr.DataArray([0.0, 0, 4, 4], {"seed": ("model", seeds)}, "model")
+    for statistic in (boot.mean, boot.median):
+        assert list(interval(statistic(x[[0, 2, 1, 3]]))) == [2, 0, 4]
+        np.testing.assert_equal(interval(statistic(x[2:3])).values, [4, np.nan, np.nan])
+    with pytest.raises(ValueError, match="needs each model's `seed`"):
+        boot.mean(x[:1].drop_vars("seed"))
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize(("values", "mean"), [([np.inf, 1], np.inf), ([np.inf, -np.inf], np.nan)])
+def test_an_infinity_gives_no_finite_mean(values, mean):
+    boot = Bootstrap([1, 2], BootstrapConfig(resamples=100))
+    np.testing.assert_equal(boot.mean(xr.DataArray(values, dims="model")).values[0], mean)

@@ -11,12 +11,13 @@ import yaml
 import commoncause as cc
 import forked
 from commoncause.config import reading, sweep
-from commoncause.config.recipe import recipe_hash
+from commoncause.config.recipe import recipe_hash, run_names
 from commoncause.core import storage
 from commoncause.core.errors import UserError
 from commoncause.questions.mechanism import maps
 from commoncause.questions.mechanism import sweep as figure
 from commoncause.results import cells, style
+from commoncause.results.pooling import label_contexts
 from small_studies import EVERY_QUESTION
 from workflows import ROOT, Workflow, jobs
 
@@ -119,6 +120,23 @@ def test_each_cell_lands_at_its_own_coordinates(tmp_path):
     assert list(x["training.steps"]) == [30, 10]
     found = x.sel({"training.steps": 10, "process.children": "mid"})
     np.testing.assert_equal(found.values, [10, 11, 12, np.nan])
+
+
+def test_each_cell_keeps_its_own_labels(tmp_path):
+    config = resolve("sweep: {process.contexts: [[0.7, 0.9], [0.6, 0.8]], held_out: [0, 1]}")
+    parts = [
+        label_contexts(
+            xr.Dataset({"x": (("model", "context"), [[1, 2]])}), cell.process
+        ).assign_coords(
+            model=run_names(cell)[:1],
+            held_out=(("model", "context"), [np.isin([0, 1], cell.held_out)]),
+        )
+        for cell in sweep.cells(config)
+    ]
+    storage.write(cells.join(parts, config.sweep), tmp_path / "x.nc", {})
+    last = storage.read(tmp_path / "x.nc").isel({"process.contexts": 1, "held_out": 1})
+    assert list(last["p"]) == [0.6, 0.8] and list(last["label"]) == ["0.6", "0.8"]
+    assert list(last["is_held_out"].sel(model="c1_seed42")) == [0, 1]
 
 
 @pytest.fixture(scope="module")

@@ -34,7 +34,10 @@ def analyse_runs(
     who = getattr(analysis, "__file__", None) or getattr(analysis, "__name__", "the analysis")
     dim, weights = "stage", {"trained": checkpoint, "untrained": "step0"}
     if hasattr(analysis, "checkpoints"):
-        dim, weights = "checkpoint", {x: x for x in analysis.checkpoints(runs[0], checkpoint)}
+        first, *others = (list(analysis.checkpoints(run, checkpoint)) for run in runs)
+        for other in (x for x in others if x != first):
+            raise UserError(f"{who}: checkpoints must be the same for all runs: {first}, {other}")
+        dim, weights = "checkpoint", {name: name for name in first}
 
     def measure(run: Run, name: str) -> xr.Dataset:
         model = run.model(name)  # with the copy of the probe, its own to change
@@ -103,7 +106,10 @@ def checked(result: object, contexts: int, who: str) -> xr.Dataset:
             f"{who}: `context` must have each index from 0 to {contexts - 1} once, not {labels}; "
             "use NaN where a context has no value"
         )
+    labelled = (x for x in ("held_out", "p", "label") if x in result.coords)  # as cc.analyse does
+    result = result.drop_vars([x for x in labelled if result[x].dims == ("context",)])
     for name in ADDED:
         if name in result.variables or name in result.dims:
             raise UserError(f"{who}: the result has `{name}`, which pooling adds; rename it")
-    return result if labels == sorted(labels) else result.sortby("context")
+    result = result if labels == sorted(labels) else result.sortby("context")
+    return result.assign_coords(context=np.arange(contexts))

@@ -40,13 +40,12 @@ def analyse(analysis: Named, model: Transformer, **settings: Any) -> xr.Dataset:
     if not isinstance(model, Transformer):
         raise UserError("analyse takes one model, as load_model gives; for runs use analyse_runs")
     function = analysis if callable(analysis) else load(_find(analysis, "analysis")[0]).analyse
-    dataset = function(model, probe_for(model, settings).astype(np.int64))
-    if "context" not in dataset.dims:
-        return dataset
-    held_out = np.isin(dataset["context"], model.held_out)
-    return label_contexts(dataset, model.process.config).assign_coords(
-        held_out=("context", held_out)
-    )
+    result = function(model, probe_for(model, settings).astype(np.int64))
+    if "context" not in result.dims:
+        return result
+    if isinstance(result, xr.DataArray):
+        return _labelled(result.to_dataset(name="_"), model)["_"].rename(result.name)
+    return _labelled(result, model)
 
 
 def analyse_runs(
@@ -153,6 +152,12 @@ def _study_of(runs: Runs, settings: Mapping[str, Any]) -> tuple[list[Run], Confi
     return loaded, resolve({**study, **settings})
 
 
+def _labelled(dataset: xr.Dataset, model: Transformer) -> xr.Dataset:
+    dataset = dataset.sortby("context") if "context" in dataset.coords else dataset
+    held_out = ("context", np.isin(dataset["context"], model.held_out))
+    return label_contexts(dataset, model.process.config).assign_coords(held_out=held_out)
+
+
 def _pooled(source: Any, runs: list[Run], config: Config, checkpoint: str) -> xr.Dataset:
     analysis = load(source) if isinstance(source, Entry) else source
     probe = probe_set(Process(config.process), config.probe)
@@ -167,8 +172,8 @@ def _stamped(dataset: xr.Dataset, config: Config) -> xr.Dataset:
 def _find(name: str | Path, kind: str) -> tuple[Entry, Registry]:
     """An analysis or a figure, with all else that it may need."""
     if isinstance(name, Path) or str(name).endswith(".py"):
-        known = registry.with_plugins([name])
-        name = list(known)[-1]
+        known = registry.with_plugins(files := _with_needed(Path(name)))
+        name = next(x for x, entry in known.items() if entry.path == files[0])
     else:
         known = registry.built_in()
     names = [
@@ -178,3 +183,16 @@ def _find(name: str | Path, kind: str) -> tuple[Entry, Registry]:
         choices = ", ".join(sorted(names) if kind == "figure" else names)
         raise UserError(f"no {kind} {name!r}; choose from {choices}, or give a plug-in's file")
     return known[name], known
+
+
+def _with_needed(path: Path) -> list[Path]:
+    """A plug-in's file, and those beside it whose analyses it needs."""
+    files = [path]
+    for file in files:
+        beside = (file.with_name(f"{need}.py") for need in registry.read(file).needs)
+        files += [
+            x
+            for x in beside
+            if x not in files and x.stem not in registry.built_in() and x.is_file()
+        ]
+    return files

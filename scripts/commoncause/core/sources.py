@@ -31,6 +31,8 @@ def names(tree: ast.AST) -> Iterator[str]:
                 yield name
             case ast.Name(id=name, ctx=ast.Store()):
                 yield name
+            case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):  # only run as a program
+                pass
             case ast.alias():
                 yield node.asname or node.name
             case _:

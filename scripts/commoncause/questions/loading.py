@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib import import_module, invalidate_caches
 from importlib.util import cache_from_source
@@ -32,8 +32,9 @@ def load(entry: Entry) -> ModuleType:
         with suppress(OSError):
             Path(cache_from_source(str(file))).unlink()
         if file != path and file.is_relative_to(path.parent):
-            name = ".".join(file.relative_to(path.parent).with_suffix("").parts)
-            sys.modules.pop(name.removesuffix(".__init__"), None)
+            parts = file.relative_to(path.parent).with_suffix("").parts
+            for end in range(1, len(parts) + 1):  # its packages too
+                sys.modules.pop(".".join(parts[:end]), None)
     sys.path[:] = dict.fromkeys([str(path.parent), *sys.path])
     invalidate_caches()
     module = ModuleType(f"commoncause_plugin_{entry.name}")
@@ -46,7 +47,23 @@ def load(entry: Entry) -> ModuleType:
                 f"{entry.path}: `{name}` must be a function, as docs/extending.md shows; "
                 "if it is something else of yours, rename it"
             )
+    for name, words in getattr(module, "glossary", {}).items():
+        if isinstance(words, str) or len(words) != 2:
+            raise UserError(f"{entry.path}: glossary[{name!r}] must be (long name, units)")
     return module
+
+
+def unwatched(plugins: Sequence[Entry]) -> list[Path]:
+    """The modules in the plug-ins' folders that have run, and that their imports did not show."""
+    if not plugins:
+        return []
+    folders = {entry.path.resolve().parent for entry in plugins}
+    others = {*map(Path, (sys.prefix, sys.base_prefix)), PACKAGE.parent, Path.cwd() / ".snakemake"}
+    loaded = (getattr(x, "__dict__", {}).get("__file__") for x in list(sys.modules.values()))
+    files = {Path(x) for x in loaded if isinstance(x, str) and "-packages" not in x}
+    files = {x.resolve() for x in files if x.is_file()} - {x for y in plugins for x in own_files(y)}
+    others = {x.resolve() for x in others} - {x for y in folders for x in (y, *y.parents)}
+    return sorted(x for x in files if folders & {*x.parents} and not others & {*x.parents})
 
 
 def users_line(error: BaseException, plugins: Iterable[Entry]) -> str | None:

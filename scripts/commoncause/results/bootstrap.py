@@ -13,6 +13,7 @@ import xarray as xr
 
 from commoncause.config.schema import BootstrapConfig
 from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
 
 BOUNDS = ("value", "low", "high")
 ROLES = ("supervised", "held-out")
@@ -23,15 +24,15 @@ class Bootstrap:
     def __init__(self, seeds: Sequence[int] | Array, config: BootstrapConfig) -> None:
         """`seeds` has each model's seed, in the order of the `model` dimension."""
         self.config = config
-        distinct, self._seed_of = np.unique(seeds, return_inverse=True)
-        self.seeds = len(distinct)
+        self._given, self._distinct = np.asarray(seeds), np.unique(seeds)
+        self.seeds = len(self._distinct)
         drawn = _draw(np.random.default_rng(config.seed), self.seeds, config.resamples)
         self._counts = np.vstack([np.ones(self.seeds), drawn])  # [resample, seed]
 
     def mean(self, x: xr.DataArray, by_context: bool = False) -> xr.DataArray:
         """Over models and contexts. Other dimensions stay."""
         cells, like = _cells(x, by_context)
-        sums, sizes = self._by_seed(np.nan_to_num(cells)), self._by_seed(~np.isnan(cells))
+        sums, sizes = self._by_seed(cells, x)
         return _statistic(_divide(self._counts @ sums, self._counts @ sizes), sizes, like)
 
     def ratio(self, top: xr.DataArray, bottom: xr.DataArray) -> xr.DataArray:
@@ -40,24 +41,25 @@ class Bootstrap:
 
     def median(self, x: xr.DataArray) -> xr.DataArray:
         cells, like = _cells(x, by_context=False)
+        seed_of = self._seed_of(x)
         medians = np.full((len(self._counts), like.size), np.nan)
         for column, values in zip(medians.T, np.moveaxis(cells, -1, 0), strict=True):
             known = ~np.isnan(values)
             order = values[known].argsort()
-            ranked, seed = values[known][order], self._seed_of[known.nonzero()[0]][order]
+            ranked, seed = values[known][order], seed_of[known.nonzero()[0]][order]
             for rows in _blocks(len(column) if known.any() else 0, len(ranked)):
                 below = self._counts[rows, seed].cumsum(axis=1)
                 half = below[:, -1:] / 2
                 middle = ranked[(below >= half).argmax(1)] + ranked[(below > half).argmax(1)]
                 column[rows] = np.where(half[:, 0] > 0, middle / 2, np.nan)
-        return _statistic(medians, self._by_seed(~np.isnan(cells)), like)
+        return _statistic(medians, self._by_seed(cells, x)[1], like)
 
     def two_level_mean(self, x: xr.DataArray) -> xr.DataArray:
         """Redraws `history` too: once for all the models, since they share their histories."""
         cells, like = _cells(x.transpose(..., "history"), by_context=False)
         count = x.sizes["history"]
-        sums = self._by_seed(np.nan_to_num(cells))
-        sizes = self._by_seed(~np.isnan(cells))[:, ::count]
+        sums, sizes = self._by_seed(cells, x)
+        sizes = sizes[:, ::count]
         random = np.random.default_rng([self.config.seed, 1])
         totals = np.empty((len(self._counts), sizes.shape[1]))
         for rows in _blocks(len(totals), like.size):
@@ -69,10 +71,19 @@ class Bootstrap:
         means = _divide(totals, self._counts @ sizes)
         return _statistic(means, sizes, like.isel(history=0, drop=True))
 
-    def _by_seed(self, cells: Array) -> Array:
-        totals = np.zeros((self.seeds, cells.shape[-1]))
-        np.add.at(totals, self._seed_of, cells.sum(axis=1))
+    def _by_seed(self, cells: Array, x: xr.DataArray) -> Array:
+        """The sums of the cells that are known, and how many they are: [2, seed, the rest]."""
+        known, totals = ~np.isnan(cells), np.zeros((2, self.seeds, cells.shape[-1]))
+        for total, part in zip(totals, (np.where(known, cells, 0), known), strict=True):
+            np.add.at(total, self._seed_of(x), part.sum(axis=1))
         return totals
+
+    def _seed_of(self, x: xr.DataArray) -> Array:
+        """By its own labels if it has them, since it may be sorted, or hold only some models."""
+        seeds = x["seed"].values if "seed" in x.coords else self._given
+        if seeds.shape != (x.sizes["model"],) or not np.isin(seeds, self._distinct).all():
+            raise UserError("the bootstrap needs each model's `seed`; keep that coordinate")
+        return np.searchsorted(self._distinct, seeds)
 
 
 def interval(statistic: xr.DataArray) -> xr.DataArray:

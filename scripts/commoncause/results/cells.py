@@ -16,12 +16,16 @@ def join(parts: Sequence[xr.Dataset], sweep: Mapping[str, Mapping[str, Any]]) ->
     if not sweep:
         return parts[0]
     parts = [part.drop_vars("seed", errors="ignore") for part in parts]
+    if "held_out" in sweep and "held_out" in parts[0].coords:  # the key takes the flag's name
+        parts = [
+            x.assign_coords(is_held_out=1.0 * x["held_out"]).drop_vars("held_out") for x in parts
+        ]
     for key, values in reversed(list(sweep.items())):
         plain = all(isinstance(x, int | float) and spelt(x) == name for name, x in values.items())
         index = xr.DataArray(list(values.values() if plain else values), dims=key)
         groups = (parts[start:][: len(values)] for start in range(0, len(parts), len(values)))
         parts = [
-            xr.concat(x, index, data_vars="all", coords="minimal", compat="override", join="outer")
+            xr.concat(x, index, data_vars="all", coords="different", compat="equals", join="outer")
             for x in groups
         ]
     (joined,) = parts

@@ -25,6 +25,8 @@ def summarise(study: Study, name: str) -> xr.Dataset:
     """Each variable by model, and as `<variable>_mean`; both by `stage` and `role`."""
     found = study.pooled[name]
     found = found.assign_coords({x: found[x].values for x in found.dims if x not in found.coords})
+    varying = [name for name, x in found.coords.items() if {"model", "context"} & {*x.dims}]
+    found = found.drop_vars({*varying} - {"model", "context", "seed", "held_out"})
     numbers = {}
     for key, x in _numeric(found).items():
         if f"{key}_mean" in found:
@@ -35,7 +37,7 @@ def summarise(study: Study, name: str) -> xr.Dataset:
         long_name = f"{x.attrs.get('long_name', key)}: mean over models"
         mean = interval(study.boot.mean(apart))
         numbers[f"{key}_mean"] = mean.assign_attrs(x.attrs, long_name=long_name)
-    return xr.Dataset(numbers).reset_coords(drop=True).assign_coords(seed=found["seed"].variable)
+    return xr.Dataset(numbers).drop_vars(["context", "held_out"], errors="ignore")
 
 
 def panels(numbers: xr.Dataset) -> Panels:
@@ -73,6 +75,8 @@ class _Panel:
         self.units = "" if units in ("1", "unknown") else units
         if "bound" not in bounds.dims:
             bounds, dots = _without_interval(bounds), bounds
+        if dots is not None and "role" in bounds.dims and "held_out" in dots.coords:
+            dots = dots if "role" in dots.dims else by_role(dots)
         self.bounds = bounds
         self.dots = dots if dots is not None and "model" in dots.dims else None
         self.dims = [x for x in map(str, bounds.dims) if x not in ("bound", "role", "stage")]

@@ -8,7 +8,6 @@ the second count a failed job as finished.
 
 import hashlib
 import json
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from commoncause.core.installation import PACKAGE, ROOT
 from commoncause.core.sources import closure
 from commoncause.questions.loading import own_files
 from commoncause.questions.registry import Entry
+from commoncause.workflow.plan import Plan
 from commoncause.workflow.steps import Step
 
 FOLDER = ".digests"  # in each folder of results/, so that a study can be moved with them
@@ -28,6 +28,7 @@ class Digests:
     def __init__(self) -> None:
         self._content = cache(_content)
         self._code = cache(self._code_of)
+        self._settled: dict[str, bool] = {}
 
     def cause(self, step: Step) -> str:
         """Of all that determines the step's outputs. A missing input raises an OSError."""
@@ -43,6 +44,16 @@ class Digests:
             return kept == [_seal(cause, self._content(path)) for path in step.outputs]
         except OSError:
             return False
+
+    def settled(self, plan: Plan, path: str) -> bool:
+        """Whether this file is current, and so is all that it was made from."""
+        if path not in self._settled:
+            step = plan.step(path)  # a model has none
+            inputs = (x for each in step.inputs.values() for x in each) if step else ()
+            self._settled[path] = (self.current(step) if step else Path(path).exists()) and all(
+                self.settled(plan, each) for each in inputs
+            )
+        return self._settled[path]
 
     def _entry(self, entry: Entry) -> str:
         return self._code(entry.path, (), plugin=None if entry.question else entry)
@@ -63,11 +74,10 @@ def record(step: Step, cause: str) -> None:
             scratch.write_bytes(_seal(cause, _content(path)))
 
 
-def recorded(folder: Path) -> Iterator[tuple[Path, Path]]:
-    """Each file in this folder of results/ that a job has ever written, with its digest's."""
-    for note in (folder / FOLDER).rglob("*"):
-        if note.is_file():
-            yield folder / note.relative_to(folder / FOLDER).with_suffix(""), note
+def recorded(folder: Path) -> set[Path]:
+    """The files in this folder of results/ that a job has ever written."""
+    notes = (folder / FOLDER).rglob("*.sha256")
+    return {folder / note.relative_to(folder / FOLDER).with_suffix("") for note in notes}
 
 
 def _note(path: str) -> Path:

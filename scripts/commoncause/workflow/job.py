@@ -13,7 +13,7 @@ from typing import Any
 from commoncause.config.reading import resolve
 from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
-from commoncause.questions.loading import users_line
+from commoncause.questions.loading import unwatched, users_line
 from commoncause.workflow import digests, locks
 from commoncause.workflow.plan import Plan
 from commoncause.workflow.steps import Step
@@ -54,15 +54,22 @@ def planned_job() -> Iterator[tuple[Plan, Step]]:
         plan = Plan(config)
         if not (step := plan.step(str(snakemake.output[0]))):
             raise UserError(f"{snakemake.output[0]} has left the plan since the run began")
-        cause = digests.Digests().cause(step)
+        known, plugins = digests.Digests(), [x for x in step.entries if not x.question]
+        cause = known.cause(step)
+        # Or results from before and after an edit could be pooled.
+        for path in (x for each in step.inputs.values() for x in each):
+            if not known.settled(plan, path):
+                raise UserError(f"{path} has gone out of date during this run; run again")
         try:
             yield plan, step
         except (Exception, SystemExit) as error:
-            if line := users_line(error, [x for x in step.entries if not x.question]):
+            if line := users_line(error, plugins):
                 with suppress(OSError), open(snakemake.log[0], "a", encoding="utf-8") as file:
                     traceback.print_exc(file=file)
                 raise UserError(line) from None
             raise
+        for file in unwatched(plugins):
+            log.warning("an edit to %s would rerun nothing: put it beside the plug-in", file)
         digests.record(step, cause)
 
 

@@ -23,3 +23,4 @@ OUTPUT = {
     "redraw": "results/findings/{shipped}/{name}.png",
 }
 REMOVED = "results/{study}/logs/removed.txt"
+SET_ASIDE = ".removed"  # in the study's folder: where those files go

@@ -136,7 +136,8 @@ class Plan:
 
     def folders(self, entry: Entry) -> list[str]:
         """Where it is shown. An analysis that draws each cell gets a plain comparison too."""
-        each = [] if entry.compares_cells else [cell.folder for cell in self.cells]
+        together = entry.compares_cells and not self.left_out(self.config.study, entry)
+        each = [] if together else [cell.folder for cell in self.cells]
         whole = [self.config.study] if entry.compares_cells or entry.measures else []
         return list(dict.fromkeys(each + whole))
 

@@ -128,6 +128,11 @@ class Rules:
 
     def tidying(self, _: Any) -> list[str]:
         """The job that removes leftovers, if there are any."""
+        if strangers := targets.strangers(self.plan):
+            logger.warning(
+                f"Warning: {len(strangers)} files, such as {strangers[0]}, are not of this config "
+                "and are not kept up to date. Delete them, unless they are your own."
+            )
         if not targets.leftovers(self.plan):
             return []
         self.force(removed := paths.REMOVED.format(study=self.config.study))

@@ -17,23 +17,12 @@ class Summary:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.digests = plan, Digests()
-        self.known: dict[str, bool] = {}
 
     def current(self, path: str) -> bool:
-        """This file, and all that it was made from."""
-        if path not in self.known:
-            try:
-                step = self.plan.step(path)
-                self.known[path] = Path(path).exists() and (
-                    not step  # a model
-                    or (
-                        self.digests.current(step)
-                        and all(self.current(x) for each in step.inputs.values() for x in each)
-                    )
-                )
-            except UserError:  # this study cannot have it
-                self.known[path] = False
-        return self.known[path]
+        try:
+            return self.digests.settled(self.plan, path)
+        except UserError:  # this study cannot have it
+            return False
 
     def verdicts(self) -> list[str]:
         entry, cells = self.plan.registry["scorecard"], self.plan.cells

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from commoncause.config.schema import CHECKPOINTS
 from commoncause.core.errors import UserError
 from commoncause.core.files import is_scratch
 from commoncause.core.installation import ROOT
 from commoncause.workflow import digests
+from commoncause.workflow.paths import SET_ASIDE
 from commoncause.workflow.plan import Plan
 
 
@@ -37,12 +39,18 @@ def files(plan: Plan, target: str) -> list[str]:
 def everything(plan: Plan) -> list[str]:
     """What is asked for, and also whatever was made before, so that none of it goes stale."""
     asked = [path for entry in plan.asked for path in _shown(plan, entry.name)]
-    return list(dict.fromkeys([*files(plan, "report"), *asked, *_sorted(plan)[0]]))
+    return list(dict.fromkeys([*files(plan, "report"), *asked, *_found(plan).steps]))
 
 
 def leftovers(plan: Plan) -> list[Path]:
     """Files that a job wrote, and that this config cannot have."""
-    return _sorted(plan)[1]
+    return _found(plan).leftovers
+
+
+def strangers(plan: Plan) -> list[Path]:
+    """Files with no digest, under names of ours that this config cannot have. They may be the
+    user's own, or an earlier version's."""
+    return _found(plan).strangers
 
 
 def _shown(plan: Plan, name: str) -> Iterator[str]:
@@ -57,24 +65,28 @@ def _shown(plan: Plan, name: str) -> Iterator[str]:
             yield plan.path("table", folder=folder, table=name)
 
 
-def _sorted(plan: Plan) -> tuple[list[str], list[Path]]:
-    """The steps that the study's folder has files of, and the files of ours that have no step."""
+class _Found(NamedTuple):
+    steps: list[str]  # that the study's folder has files of
+    leftovers: list[Path]
+    strangers: list[Path]
+
+
+def _found(plan: Plan) -> _Found:
     study = Path("results", plan.config.study)
-    ours = {file for file, _ in digests.recorded(study)}
-    made, orphans = {}, []
+    ours, found = digests.recorded(study), _Found([], [], [])
     for file in sorted(study.glob("**/*")):
-        if digests.FOLDER in file.parts or not file.is_file():
+        if {digests.FOLDER, SET_ASIDE} & {*file.parts} or not file.is_file():
             continue
         try:
             step = plan.step(_first_output(plan, file))
-        except UserError:  # it has the name of one of ours
-            orphans.append(file)
+        except UserError:
+            (found.leftovers if file in ours else found.strangers).append(file)
             continue
         if step and file.as_posix() in step.outputs:
-            made[step.path] = step.rule
+            found.steps.extend([step.path] * (step.rule != "trial"))
         elif file in ours or is_scratch(file):
-            orphans.append(file)
-    return [path for path, rule in made.items() if rule != "trial"], orphans
+            found.leftovers.append(file)
+    return found
 
 
 def _first_output(plan: Plan, file: Path) -> str:
