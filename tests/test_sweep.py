@@ -178,7 +178,7 @@ class TestWorkflow:
     def test_models_are_shared_and_never_trained_twice(self, smoke):
         assert "train" not in smoke.plan("--forceall")
         wider = smoke.plan("--config", "sweep={process.children: [2, 3, 4]}")
-        assert (wider["train"], wider["analyze"]) == (4, 1)
+        assert (wider["train"], wider["analyze"]) == (4, 2)  # mechanism and headline
         assert smoke.plan("--config", "seeds=[1, 2, 3]")["train"] == 4
 
     def test_what_is_of_one_cell_is_refused_before_any_job(self, smoke):
