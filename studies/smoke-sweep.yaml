@@ -1,4 +1,4 @@
-# A sweep in under a minute, to check an installation. Its models are barely trained.
+# A sweep in a minute or a few, to check an installation. Its models are barely trained.
 
 study: smoke-sweep
 seeds: [1, 2]

@@ -1,4 +1,4 @@
-# Every stage in about a minute, to check an installation. Its models are barely trained.
+# Every stage in a minute or a few, to check an installation. Its models are barely trained.
 
 study: smoke
 seeds: [1, 2]

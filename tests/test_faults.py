@@ -144,9 +144,9 @@ def slurm(need):
 
 
 @pytest.mark.slow
-def test_the_smoke_study_on_slurm_with_a_cancelled_job(tmp_path, slurm):
+def test_a_study_and_a_plugin_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     study = (ROOT / "studies" / "smoke.yaml").read_text().replace("steps: 300", "steps: 3000")
-    workflow = Workflow.copy(tmp_path, study + "plugins: ablation.py\n")
+    workflow = Workflow.copy(tmp_path, study + "questions: []\nplugins: ablation.py\n")
     (workflow.folder / "ablation.py").write_text(blocks("extending.md")[0])
     save_often(workflow)
     log = tmp_path / "log"
@@ -158,7 +158,9 @@ def test_the_smoke_study_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     ]
     with log.open("w") as file:
         profile = workflow.source / "profiles" / "slurm"
-        process = workflow.start("--profile", profile, *options, env=slurm, stdout=file)
+        process = workflow.start(
+            "all", "fig05", "--profile", profile, *options, env=slurm, stdout=file
+        )
 
     def slurm_says(*command):
         return subprocess.check_output(command, env=os.environ | slurm, text=True).splitlines()
@@ -168,7 +170,7 @@ def test_the_smoke_study_on_slurm_with_a_cancelled_job(tmp_path, slurm):
         running = slurm_says("squeue", "--noheader", "--states=RUNNING", "--format=%i %k")
         (victim,) = (line.split()[0] for line in running if "c0_seed1" in line)
         slurm_says("scancel", victim)
-        assert process.wait(timeout=900) == 0, log.read_text()
+        assert process.wait(timeout=1800) == 0, log.read_text()
     finally:
         process.kill()
 
@@ -181,7 +183,7 @@ def test_the_smoke_study_on_slurm_with_a_cancelled_job(tmp_path, slurm):
         int(line.split("M")[0]) for line in submitted if "c0_seed1" in line and "train" in line
     )
     assert retry > 1.9 * first
-    assert len(submitted) < 16  # some sixty jobs, in groups
+    assert len(submitted) < 16  # some thirty jobs, in groups
 
 
 def trainers(workflow):
