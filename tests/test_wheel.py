@@ -139,7 +139,7 @@ def test_the_manuals_plugin_runs_from_the_wheel(study):
     folder = study / "results" / "smoke"
     assert (folder / "figures/ablation.pdf").read_bytes().startswith(b"%PDF")
     rows = pd.read_csv(folder / "tables/ablation.csv").query("quantity == 'kl_mean'")
-    kl = rows.set_index(["stage", "role", "silenced"])["value"]["trained", "held-out"]
+    kl = rows.set_index(["stage", "role", "silenced"]).sort_index()["value"]["trained", "held-out"]
     (intact,) = pd.read_csv(folder / "tables/models.csv")["kl_held_out"]
     assert kl["nothing"] == pytest.approx(intact, rel=1e-4) != kl["layer 1"]
     assert set(rows["units"]) == {"nats"}
