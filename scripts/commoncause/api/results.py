@@ -40,11 +40,12 @@ def analyse(analysis: Named, model: Transformer, **settings: Any) -> xr.Dataset:
     if not isinstance(model, Transformer):
         raise UserError("analyse takes one model, as load_model gives; for runs use analyse_runs")
     function = analysis if callable(analysis) else load(_find(analysis, "analysis")[0]).analyse
-    result = function(model, probe_for(model, settings).astype(np.int64))
+    result: Any = function(model, probe_for(model, settings).astype(np.int64))
     if "context" not in result.dims:
         return result
     if isinstance(result, xr.DataArray):
-        return _labelled(result.to_dataset(name="_"), model)["_"].rename(result.name)
+        array: Any = _labelled(result.to_dataset(name="_"), model)["_"]
+        return array.rename(result.name)
     return _labelled(result, model)
 
 

@@ -68,8 +68,8 @@ def planned_job() -> Iterator[tuple[Plan, Step]]:
                     traceback.print_exc(file=file)
                 raise UserError(line) from None
             raise
-        for file in unwatched(plugins):
-            log.warning("an edit to %s would rerun nothing: put it beside the plug-in", file)
+        for module in unwatched(plugins):
+            log.warning("an edit to %s would rerun nothing: put it beside the plug-in", module)
         digests.record(step, cause)
 
 
