@@ -5,7 +5,7 @@ seeds: [42, 100, 110]         # one model per seed and held-out entry
 held_out: all                 # context indices from 0; an entry may be a list of them, held out at once
 checkpoint: selected          # which weights to analyse: selected, blind or last
 pretrained: null              # a folder of finished models to analyse; nothing is trained then
-questions: auto               # any of paper, controls, formation, mechanism; auto: paper, or in a sweep mechanism
+questions: auto               # those that fit the net, or a list such as [paper, controls]: see docs/beyond.md
 plugins: []                   # your own measurements, such as ablation.py: see docs/extending.md
 sweep: {}                     # keys with lists of values, such as training.steps: [1000, 3000]
 
@@ -14,8 +14,11 @@ device: cpu                   # cpu or cuda; cuda needs the torch engine
 threads: 1                    # threads per training job
 
 process:
+  net: fork                   # or chain, collider, tree, a file such as cancer.bif, or a mapping: see docs/nets.md
   contexts: [0.7, 0.8, 0.9]   # p of each context, or a mapping such as {p: [0.7, 0.9], prior: 0.6}
-  children: 2                 # children of the common cause
+  children: 2                 # of the fork's common cause
+  latent: []                  # variables that are never shown
+  hide_after: null            # the evidence of the held-out inference; null: all shown variables but the first
   triplets: 8                 # draws per sequence
   sampling: iid               # iid, or stratified to match the expected counts in every sequence
 

@@ -6,6 +6,7 @@ dependencies:
   - jinja2 >=3.1
   - matplotlib-base >=3.9
   - netcdf4 >=1.7
+  - networkx >=3.3
   - numpy >=2.0
   - pandas >=2.2
   - pydantic >=2.7,<3
@@ -13,3 +14,6 @@ dependencies:
   - pyyaml >=6.0
   - scipy >=1.13
   - xarray >=2025.1
+  - pip
+  - pip:
+      - pyagrum >=3.3,<4  # conda-forge has only version 2

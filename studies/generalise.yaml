@@ -8,6 +8,7 @@ seeds: [1001, 1002, 1003, 1004, 1005]
 held_out: [0, 1, 2]
 
 process:
+  net: fork
   # Each repeat of a p is another context, with tokens of its own.
   contexts:
     [0.7, 0.8, 0.9,
@@ -17,6 +18,8 @@ process:
      0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95,
      0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75, 0.85, 0.95]
   children: 2
+  latent: []
+  hide_after: null
   triplets: 4
   sampling: iid
 

@@ -7,8 +7,11 @@ seeds: [42, 100, 110, 120, 130, 140, 150, 200, 300, 400, 500, 600, 700, 800, 900
 held_out: all
 
 process:
+  net: fork
   contexts: [0.7, 0.8, 0.9]
   children: 2
+  latent: []
+  hide_after: null
   triplets: 60
   sampling: stratified
 

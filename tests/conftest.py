@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from commoncause.config.schema import ModelConfig, ProcessConfig
+from commoncause.config.process import ProcessConfig
+from commoncause.config.schema import ModelConfig
 from commoncause.model.parameters import Parameters
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Process

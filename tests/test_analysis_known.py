@@ -9,7 +9,8 @@ from commoncause.analysis import patching
 from commoncause.analysis.design import Design, additive_fit, centred
 from commoncause.analysis.functional_layer import sparse_layer, sparsity
 from commoncause.analysis.prefixes import all_prefixes, concordant, frequencies
-from commoncause.config.schema import ProbeConfig, ProcessConfig
+from commoncause.config.process import ProcessConfig
+from commoncause.config.schema import ProbeConfig
 from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sets import probe_set

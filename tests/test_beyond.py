@@ -11,8 +11,9 @@ from scipy.special import expit
 import commoncause as cc
 from commoncause.analysis import probes
 from commoncause.analysis.histories import SIGMA
+from commoncause.config.process import ProcessConfig
 from commoncause.config.reading import resolve
-from commoncause.config.schema import ModelConfig, ProbeConfig, ProcessConfig
+from commoncause.config.schema import ModelConfig, ProbeConfig
 from commoncause.model.parameters import Parameters
 from commoncause.model.transformer import Transformer
 from commoncause.process.baselines import baseline_kl

@@ -7,7 +7,8 @@ import torch
 from commoncause.analysis import histories as module
 from commoncause.analysis.histories import LOGITS, SIGMA, Histories, activations
 from commoncause.analysis.prefixes import all_prefixes, frequencies
-from commoncause.config.schema import ModelConfig, ProbeConfig, ProcessConfig
+from commoncause.config.process import ProcessConfig
+from commoncause.config.schema import ModelConfig, ProbeConfig
 from commoncause.core.errors import UserError
 from commoncause.model.parameters import Parameters
 from commoncause.model.transformer import Transformer

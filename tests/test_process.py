@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from commoncause.config.schema import ProbeConfig, ProcessConfig
+from commoncause.config.process import ProcessConfig
+from commoncause.config.schema import ProbeConfig
 from commoncause.core.streams import Purpose, Stream
 from commoncause.process.masks import held_out_positions, training_batch
 from commoncause.process.nets import Process

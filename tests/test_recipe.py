@@ -20,6 +20,9 @@ def other_values(section, key):
     if isinstance(field.default, bool):
         return [not field.default]
     lists = {
+        "net": ["chain", "collider", "tree"],
+        "latent": [["X"], ["Y1"]],
+        "hide_after": [["Y1"], ["X", "Y1"]],
         "betas": [[0.8, 0.999], [0.9, 0.99]],
         "contexts": [
             [0.7, 0.8],
@@ -47,7 +50,9 @@ def test_a_new_key_is_one_edit_and_at_its_default_changes_no_hash():
     assert hashed() == hashed(dropout=0) == recipe_hash(Recipe()) != hashed(dropout=0.1)
 
 
-@pytest.mark.parametrize("study", ["paper", "pretrained", "controls", "formation", "generalise"])
+@pytest.mark.parametrize(
+    "study", ["paper", "pretrained", "controls", "formation", "generalise", "factored"]
+)
 def test_no_edit_to_the_default_config_can_change_a_shipped_recipe(study):
     given = read_file(ROOT / "studies" / f"{study}.yaml")
     assert {f"{section}.{key}" for section, key in KEYS if key not in given[section]} == NO_EFFECT

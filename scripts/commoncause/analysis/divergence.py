@@ -12,17 +12,17 @@ from commoncause.core.arrays import Array
 from commoncause.model.layers import unwatched
 from commoncause.model.transformer import Transformer
 from commoncause.process.masks import content_positions, held_out_positions
-from commoncause.process.posterior import bayes_table, entropy, states
+from commoncause.process.posterior import entropy, targets
 
 NAMES = ("kl_supervised", "kl_parent", "kl_parent_only")
 
 
 class Scored(NamedTuple):
-    """Each is flat over the content positions after the first triplet."""
+    """Each is flat over the content positions after the first record that are not hidden."""
 
     position: Array
     context: Array  # a position belongs to its target's
-    parent: Array  # whether the target is a parent that follows all its children
+    parent: Array  # whether it follows the given variables, as the fork's parent its children
     held_out: Array
     H: Array  # of the Bayes target
     kl: Array
@@ -33,15 +33,15 @@ class Scored(NamedTuple):
 def scored(model: Transformer, tokens: Array) -> Iterator[Scored]:
     """By chunks of the sequences."""
     process = model.process
-    table = bayes_table(process)
+    states, table = targets(process, tokens)
     entropies = entropy(table)
     counted = content_positions(process, tokens.shape[1])
     counted[: process.period - 1] = False  # their targets are the first triplet
     for rows in chunks(model, tokens):
         part = tokens[rows]
-        at = np.nonzero(np.broadcast_to(counted, part.shape))
+        at = np.nonzero(counted & ~process.hidden(part, model.held_out))
         log_q = model(part, tap=unwatched).double().log_softmax(-1).numpy()[at]
-        state = states(process, part)[at]
+        state = states[rows][at]
         target, H = table[state], entropies[state]
         yield Scored(
             position=at[1],

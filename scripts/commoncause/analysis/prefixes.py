@@ -1,22 +1,23 @@
 """The ways a triplet can begin, and how often each occurs.
 
-A symbol is a token's place among its context's: 2 * variable + value. A set of prefixes of one
-length is an array of symbols, [prefix, slot].
+A symbol is a token's place among its context's: on the fork, 2 * variable + value. A set of
+prefixes of one length is an array of symbols, [prefix, slot].
 """
 
-from itertools import permutations, product
+from itertools import permutations
 
 import numpy as np
 
 from commoncause.core.arrays import Array
+from commoncause.process.inference import evidence_of, posterior
 from commoncause.process.nets import PARENT, Process
 
 
 def all_prefixes(process: Process, length: int) -> Array:
     """Every run of distinct variables with every choice of values; length 1 is in token order."""
     orders = np.array(list(permutations(range(process.variables), length)))
-    values = np.array(list(product(range(2), repeat=length)))
-    return (2 * orders[:, None] + values).reshape(-1, length)
+    values = (np.indices(process.sizes[order]).reshape(length, -1).T for order in orders)
+    return np.vstack([process.first_symbol[x] + y for x, y in zip(orders, values, strict=True)])
 
 
 def concordant(process: Process, count: int) -> Array:
@@ -42,8 +43,7 @@ def signs(symbols: Array) -> Array:
 
 def frequencies(process: Process, context: int, prefixes: Array) -> Array:
     """The exact probability of each prefix, given that it is one of these."""
-    matches = (process.outcomes[:, prefixes // 2] == prefixes % 2).all(axis=-1)
-    probability = process.joint[context] @ matches
+    probability = posterior(process, context, evidence_of(process, prefixes)).chance
     return probability / probability.sum()
 
 

@@ -8,7 +8,7 @@ from commoncause.analysis.histories import chunks
 from commoncause.core.arrays import Array
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import PARENT, Process
-from commoncause.process.posterior import bayes_table, states
+from commoncause.process.posterior import START, targets
 
 
 @torch.no_grad()
@@ -22,11 +22,12 @@ def decode(model: Transformer, probe: Array) -> xr.Dataset:
     hooks = [f"blocks.{n}.hook_resid_{site}" for n in layers for site in ("mid", "post")]
     read_out = hooks[-1] if model.config.final_norm == "none" else "ln_final.hook_normalized"
     hooks = ["blocks.0.hook_resid_pre", *hooks, read_out]
-    posterior, size = _posterior(process), model.config.width + 2
+    states, table = targets(process, probe)
+    posterior, size = _posterior(process, table), model.config.width + 2
     moments = np.zeros((process.contexts, 2, len(hooks), size, size))
     for rows in chunks(model, probe):
         tokens = probe[rows]
-        target = posterior[states(process, tokens)]
+        target = posterior[states[rows]]
         target[:, : process.period] = np.nan
         sequence, position = np.nonzero(~np.isnan(target))
         cache = model.run_with_cache(tokens, hooks)[1]
@@ -47,11 +48,11 @@ def decode(model: Transformer, probe: Array) -> xr.Dataset:
     )
 
 
-def _posterior(process: Process) -> Array:
+def _posterior(process: Process, table: Array) -> Array:
     """P(X = +) in each state that has some children and no parent, else NaN."""
-    parents = bayes_table(process)[:, process.variable_of == PARENT]
+    parents = table[:, process.variable_of == PARENT]
     plus, total = parents[:, ::2].sum(axis=1), parents.sum(axis=1)
-    total[0] = 0  # nothing is seen yet
+    total[START] = 0  # nothing is seen yet
     return plus / np.where(total > 0, total, np.nan)
 
 

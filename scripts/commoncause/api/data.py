@@ -1,8 +1,10 @@
 """Processes, their sequences, and tokens by name."""
 
+import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
 from commoncause.core.streams import Purpose, Stream
 from commoncause.process import posterior
-from commoncause.process.nets import DELIMITER, PARENT, Process
+from commoncause.process.nets import DELIMITER, Process
 from commoncause.process.sampler import Sampler
 
 BAR = "|"  # the delimiter's name
@@ -23,16 +25,21 @@ BAR = "|"  # the delimiter's name
 def make_process(
     contexts: Sequence[float | Mapping[str, Any]] = (0.7, 0.8, 0.9),
     *,
+    net: str | PathLike[str] | Mapping[str, Any] = "fork",
     children: int = 2,
+    latent: str | Sequence[str] = (),
+    hide_after: str | Sequence[str] | None = None,
     triplets: int = 8,
     sampling: str = "iid",
 ) -> Process:
     """Bayes nets and their tokens. The arguments are the config's keys under `process`."""
     given = contexts.tolist() if isinstance(contexts, np.ndarray) else contexts
     process = {"contexts": given, "children": children, "triplets": triplets, "sampling": sampling}
+    process |= {"net": net, "latent": latent, "hide_after": hide_after}
     no_limits = {  # a process alone has no model or batch to fit into
         "model": {"max_positions": 20_000},
         "training": {"batch_size": 1},
+        "validation": {"sequences": 1},
         "probe": {"triplets": 2},
     }
     return Process(resolve({"process": process, **no_limits}).process)
@@ -55,19 +62,25 @@ def encode(process: Process, text: str | Iterable[str], context: int | None = No
     names = list(text) if isinstance(text, Iterable) and not isinstance(text, str) else [text]
     if not all(isinstance(name, str) for name in names):
         raise UserError('encode takes names, such as "Y1+ Y2+ X+ |"; decode takes tokens')
-    text, symbols = " ".join(names), process.symbols
-    tokens = []
-    for name in text.replace(BAR, f" {BAR} ").replace("−", "-").split():
+    symbols, tokens = process.symbols, []
+    # A net's own names may hold spaces, bars and colons, so they are looked for first.
+    known = "|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))
+    pattern = rf"(?:([0-9]+):)??({known})(?![^\s|])|\||(?:([0-9]+):)?([^\s|]+)"
+    for match in re.finditer(pattern, " ".join(names)):
+        name, own = match[0], match[1] or match[3]
         if name == BAR:
             tokens.append(DELIMITER)
             continue
-        own, symbol = re.fullmatch(r"(?:([0-9]+):)?(.+)", name).groups()  # type: ignore[union-attr]
-        if symbol not in symbols:
-            raise UserError(f"no token {name!r}; the tokens are {', '.join(symbols)} and {BAR}")
+        if (symbol := match[2] or match[4].replace("−", "-")) not in symbols:
+            guess = difflib.get_close_matches(symbol, symbols, n=1, cutoff=0.8)
+            listed = f"the tokens are {', '.join(symbols)} and {BAR}"
+            raise UserError(
+                f"no token {name!r}; " + (f"did you mean {guess[0]}?" if guess else listed)
+            )
         if own is None and context is None:
             raise UserError(f"{name!r} has no context; pass context=0, or write 0:{name}")
         index = whole("context", int(own) if own else context, 0, process.contexts - 1)
-        tokens.append(process.token(index, PARENT, 0) + symbols.index(symbol))
+        tokens.append(process.token(index, 0, 0) + symbols.index(symbol))
     return np.array(tokens, np.int64)
 
 
@@ -83,17 +96,15 @@ def decode(process: Process, tokens: ArrayLike) -> str:
 def bayes_target(process: Process, tokens: ArrayLike) -> Array:
     """The exact distribution of the token after each position, [..., position, token]."""
     array = checked_tokens(process, tokens)
-    table = posterior.bayes_table(process)
-    # After an impossible token the states mean nothing, and may lie beyond the table.
-    states = posterior.states(process, array).clip(0, len(table) - 1)
+    states, table = posterior.targets(process, array)
     before = np.concatenate([np.zeros_like(states[..., :1]), states[..., :-1]], axis=-1)
     if len(impossible := np.argwhere(table[before, array] == 0)):
         *row, position = impossible[0]
         start = position - position % process.period
         triplet = decode(process, array[tuple(row)][start : position + 1])
         raise UserError(
-            f"the process never gives {triplet!r} (position {position}); "
-            f"a triplet has each variable of one context once, then {BAR}"
+            f"the process never gives {triplet!r} (position {position}); a triplet has each "
+            f"variable of one context once, in states that the tables allow together, then {BAR}"
         )
     return table[states]
 

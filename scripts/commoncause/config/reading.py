@@ -148,7 +148,9 @@ def _check(node: yaml.Node | None, path: str | Path | None, key: str, visited: s
 
 def _is_text(key: str) -> bool:
     """Whether the schema has only text at this key, or under it. A sweep may list its values."""
-    return f"{key.removeprefix('sweep.')}.".startswith(_text_keys())
+    if re.search(r"\.net(\..+\.(states|parents))?$", key):
+        return True
+    return f"{re.sub(r'^sweep.(setting.[^.]+.)?', '', key)}.".startswith(_text_keys())
 
 
 @cache
@@ -176,6 +178,8 @@ def _explain(error: Mapping[str, Any]) -> str:
     fix = error["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
     if fix.startswith(f"{key}.") or not key:  # a check across keys has named them itself
         return fix
+    if isinstance(error.get("ctx", {}).get("error"), UserError):  # a net's, which names its file
+        return f"{key}: {fix}"
     if error["type"] == "model_type":
         fix = f"must hold keys, such as {next(k for k in _keys(Config) if k.startswith(key + '.'))}"
     fix = (

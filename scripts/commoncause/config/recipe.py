@@ -30,8 +30,17 @@ def recipe_settings(recipe: Recipe) -> dict[str, Any]:
         keys = {key for key in keys if f"{name}.{key}" not in NO_EFFECT}
         settings[name] = section.model_dump(mode="json", include=keys)
     process = recipe.process
-    for context, p in zip(settings["process"]["contexts"], process.reliabilities, strict=True):
+    own = settings["process"]
+    for context, p in zip(own["contexts"], process.reliabilities, strict=True):
         context["p"] = list(p)
+    for net in (each.get("net") for each in (own, *own["contexts"])):
+        if isinstance(net, dict):
+            del net["file"]  # its tables are the net
+    if process.latent:
+        own["latent"] = sorted(process.latent)
+    own.pop("hide_after", None)
+    if process.given != process.shown[1:]:
+        own["hide_after"] = process.given
     return settings
 
 
@@ -42,6 +51,9 @@ def recipe_hash(recipe: Recipe) -> str:
 
 def spelt(value: Any) -> str:
     """A setting as one would write it in a config."""
+    if isinstance(value, dict) and "variables" in value:  # a net
+        tables = hashlib.sha256(json.dumps(value["variables"]).encode()).hexdigest()
+        return value.get("file") or f"net {tables[:6]}"
     if isinstance(value, dict):
         p = value.get("p")
         if isinstance(p, list) and p and p.count(p[0]) == len(p):  # a context with equal children

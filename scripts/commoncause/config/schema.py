@@ -10,62 +10,12 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from commoncause.config.fields import Float, Int, Section, Seed, listed
+from commoncause.config.process import ProcessConfig
 
 MAX_TOKENS = 200_000_000  # in a batch, the validation set or the probe set
+MAX_TARGETS = 100_000_000  # numbers in the Bayes predictions for either set
 MAX_MODELS = 10_000
 RESERVED_NAMES = ("models", "data", "findings")  # folders under results/ that studies share
-
-
-class Context(Section):
-    """One Bayes net: each child's chance of copying the parent, and the parent's chance of +."""
-
-    p: Annotated[tuple[Float, ...], BeforeValidator(listed)]
-    prior: Annotated[Float, Field(gt=0, lt=1)] = 0.5
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_number(cls, value: Any) -> Any:
-        return value if isinstance(value, dict | Context) else {"p": value}
-
-    @field_validator("p")
-    @classmethod
-    def _informative(cls, p: tuple[float, ...]) -> tuple[float, ...]:
-        if not p or not all(0.5 < each < 1 for each in p):
-            raise ValueError("p must lie strictly between 0.5 and 1, with a decimal point: 0.7")
-        return p
-
-
-class ProcessConfig(Section):
-    contexts: Annotated[
-        tuple[Context, ...], BeforeValidator(listed), Field(min_length=1, max_length=64)
-    ] = (Context(p=(0.7,)), Context(p=(0.8,)), Context(p=(0.9,)))
-    children: Annotated[Int, Field(ge=2, le=5)] = 2
-    triplets: Annotated[Int, Field(ge=2, le=2500)] = 8
-    sampling: Literal["iid", "stratified"] = "iid"
-
-    @property
-    def reliabilities(self) -> list[tuple[float, ...]]:
-        """Each context's p for each child."""
-        return [c.p * self.children if len(c.p) == 1 else c.p for c in self.contexts]
-
-    @property
-    def vocabulary(self) -> int:
-        return 1 + 2 * (self.children + 1) * len(self.contexts)
-
-    @property
-    def length(self) -> int:
-        """Tokens in a training sequence."""
-        return self.triplets * (self.children + 2)
-
-    @model_validator(mode="after")
-    def _one_p_per_child(self) -> Self:
-        for index, p in enumerate(self.reliabilities):
-            if len(p) != self.children:
-                raise ValueError(
-                    f"process.contexts[{index}] = {list(p)}: "
-                    f"give one p, or one for each of the {self.children} children"
-                )
-        return self
 
 
 class ModelConfig(Section):
@@ -152,6 +102,7 @@ class Recipe(Section):
             )
         _limit_tokens("training.batch_size", self.training.batch_size, length)
         _limit_tokens("validation.sequences", self.validation.sequences, length)
+        _limit_targets("validation.sequences", self.validation.sequences, length, self.process)
         return self
 
 
@@ -163,8 +114,19 @@ def _limit_tokens(key: str, count: int, tokens_each: int) -> None:
         )
 
 
+def _limit_targets(key: str, count: int, tokens_each: int, process: ProcessConfig) -> None:
+    if process.targets(count * tokens_each) > MAX_TARGETS:
+        raise ValueError(
+            f"{key} = {count}: on {process.name}, Bayes's predictions would be over "
+            f"{MAX_TARGETS:,} numbers; use at most "
+            f"{MAX_TARGETS // (tokens_each * process.vocabulary)}, or fewer contexts or triplets"
+        )
+
+
 HeldOut = tuple[int, ...]  # the contexts that one model has held out
-Question = Literal["paper", "controls", "formation", "mechanism"]
+ForkQuestion = Literal["paper", "controls", "formation", "mechanism", "writing", "repair"]
+NetQuestion = Literal["inferences", "independence", "indirect", "latents", "comparison"]
+Question = Literal[ForkQuestion, NetQuestion]
 CheckpointName = Literal["selected", "blind", "last"]
 CHECKPOINTS: tuple[CheckpointName, ...] = get_args(CheckpointName)
 
@@ -263,6 +225,6 @@ class Config(Recipe):
             raise ValueError(f"seeds: {len(self.seeds)} seeds make over {MAX_MODELS:,} models")
         if self.device == "cuda" and self.engine == "fused":
             raise ValueError("engine = 'fused': it runs on the CPU only; use torch with cuda")
-        probe_length = self.probe_triplets * (self.process.children + 2)
+        probe_length = self.probe_triplets * self.process.period
         _limit_tokens("probe.sequences", self.probe.sequences, contexts * probe_length)
         return self

@@ -1,6 +1,7 @@
 """A sweep: config keys with lists of values, and the grid of studies that they span.
 
 A resolved sweep is {key: {label: value}}. The rest of its Config is the grid's first cell.
+The key `setting` moves several keys together: each of its values is {key: value}.
 """
 
 import difflib
@@ -8,13 +9,15 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import product
-from typing import Any
+from typing import Any, get_args
 
+from commoncause.config.net import hint
 from commoncause.config.recipe import NO_EFFECT, recipe_hash, spelt
-from commoncause.config.schema import MAX_MODELS, Config, Recipe
+from commoncause.config.schema import MAX_MODELS, Config, ForkQuestion, Recipe
 from commoncause.core.errors import UserError
 
 MAX_CELLS = 1000
+SETTING = "setting"
 KEYS = ["held_out"] + [
     f"{section}.{key}"
     for section, keys in Recipe().model_dump().items()
@@ -32,7 +35,10 @@ def resolve(raw: Mapping[str, Any], validate: Callable[[Mapping[str, Any]], Conf
         if axes.setdefault(key, values) is not values:
             raise UserError(f"sweep: {key} is given twice; keep one")
     if not axes:
-        return validate({**raw, "sweep": {}})
+        only = validate({**raw, "sweep": {}})
+        return only.model_copy(update={"questions": _questions(raw, [only], swept=False)})
+    for key in (x for _, keys in axes.get(SETTING, ()) for x in keys if x in axes):
+        raise UserError(f"sweep: {key} is swept, and a setting gives it too; keep one")
     if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
         raise UserError(f"sweep: {count:,} cells are over {MAX_CELLS:,}; list fewer values")
 
@@ -52,14 +58,28 @@ def resolve(raw: Mapping[str, Any], validate: Callable[[Mapping[str, Any]], Conf
     first = next(iter(grid.values()))
     if first.pretrained:
         raise UserError("sweep: a pretrained folder holds one recipe; set pretrained: null")
-    # Whatever else a sweep asks, `mechanism` is what sets its cells side by side.
-    asked = () if raw.get("questions", "auto") == "auto" else first.questions
-    questions = tuple(dict.fromkeys((*asked, "mechanism")))
+    questions = _questions(raw, list(grid.values()), swept=True)
     sweep = {
         key: _labelled(key, values, {index[axis]: cell for index, cell in grid.items()})
         for axis, (key, values) in enumerate(axes.items())
     }
     return first.model_copy(update={"sweep": sweep, "questions": questions})
+
+
+def _questions(raw: Mapping[str, Any], cells: list[Config], swept: bool) -> tuple[str, ...]:
+    """What `auto` stands for. Whatever else a sweep asks, one question sets its cells together."""
+    unlike = next(filter(None, (cell.process.unlike_paper for cell in cells)), None)
+    asked: tuple[str, ...] = cells[0].questions
+    if raw.get("questions", "auto") == "auto":
+        latent = any(cell.process.latent for cell in cells)
+        of_net = ("inferences", "independence", "indirect", *["latents"] * latent)
+        asked = () if swept else of_net if unlike else asked
+    for question in (x for x in asked if unlike and x in get_args(ForkQuestion)):
+        raise UserError(
+            f"questions: {question} is defined for the paper's fork alone, and this study has "
+            f"{unlike}; write questions: auto"
+        )
+    return tuple(dict.fromkeys((*asked, *["comparison" if unlike else "mechanism"] * swept)))
 
 
 def cells(config: Config) -> list[Config]:
@@ -88,7 +108,13 @@ def overridden(config: Config, overlay: Mapping[str, Any]) -> list[str]:
 
 def _axes(given: Any, key: str) -> Iterator[tuple[str, Values]]:
     """Keys may be dotted or nested. Values come as a list, or as a mapping that names them."""
-    if key in KEYS:
+    if key == SETTING and given not in (None, "null", "None"):
+        if not isinstance(given, Mapping) or not given:
+            raise UserError(f"sweep.{key}: name each, as in small: {{model.width: 8}}")
+        yield key, [(str(name), dict(_dotted(name, keys, ""))) for name, keys in given.items()]
+    elif key == SETTING:
+        return
+    elif key in KEYS:
         if given in (None, "null", "None"):  # an overlay takes the key out of the sweep
             return
         if key == "held_out" and isinstance(given, list) and [] in given:
@@ -115,9 +141,22 @@ def _axes(given: Any, key: str) -> Iterator[tuple[str, Values]]:
         raise UserError(f"sweep = {given!r}: write keys with lists, such as training.steps: [1, 2]")
 
 
+def _dotted(name: str, given: Any, key: str) -> Iterator[tuple[str, Any]]:
+    """A setting's keys, which may be nested too."""
+    if key in KEYS:
+        yield key, given
+    elif isinstance(given, Mapping) and (not key or key in Recipe.model_fields):
+        for inner, value in given.items():
+            yield from _dotted(name, value, f"{key}.{inner}".lstrip("."))
+    else:
+        fault = f"{key} cannot be swept; {hint(key, KEYS)}" if key else "give keys and their values"
+        raise UserError(f"sweep.{SETTING}.{name}: {fault}")
+
+
 def _with(settings: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
-    cell = {**settings, "sweep": {}}
-    for key, value in chosen.items():
+    cell, flat = {**settings, "sweep": {}}, dict(chosen)
+    flat |= flat.pop(SETTING, {})
+    for key, value in flat.items():
         section, _, leaf = key.partition(".")
         if not leaf:
             cell[key] = value
@@ -130,11 +169,10 @@ def _labelled(key: str, values: Values, cell_of: Mapping[int, Config]) -> dict[s
     """The values as the schema read them, so that 0.05 and "5e-2" are one value."""
     labelled: dict[str, Any] = {}
     for index, (name, _) in enumerate(values):
-        value: Any = cell_of[index].model_dump(mode="json")
-        for part in key.split("."):
-            value = value[part]
-        if key == "held_out":
-            value = "all" if value is None else sorted(map(sorted, value))
+        if key == SETTING:  # each gets all their keys, or the first's would pass to the others
+            value = {x: _value(cell_of[index], x) for _, keys in values for x in keys}
+        else:
+            value = _value(cell_of[index], key)
         if name is not None and not re.fullmatch(r"[^\W_][\w .,+/=-]{0,39}", name):
             raise UserError(
                 f"sweep.{key}: name {name!r} with up to 40 letters, digits, spaces and . , + / = -"
@@ -143,3 +181,12 @@ def _labelled(key: str, values: Values, cell_of: Mapping[int, Config]) -> dict[s
             raise UserError(f"sweep.{key}: {spelt(value)} is given twice; list each value once")
         labelled[name or spelt(value)] = value
     return labelled
+
+
+def _value(cell: Config, key: str) -> Any:
+    value: Any = cell.model_dump(mode="json")
+    for part in key.split("."):
+        value = value[part]
+    if key == "held_out":
+        return "all" if value is None else sorted(map(sorted, value))
+    return value

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit, logit, rel_entr
 
 from commoncause.core.arrays import Array
+from commoncause.process.inference import evidence_of, posterior
 from commoncause.process.nets import Process
 
 PREDICTORS = ("no evidence", "last child", "averaged evidence")
@@ -11,9 +12,10 @@ PREDICTORS = ("no evidence", "last child", "averaged evidence")
 
 def baseline_kl(process: Process) -> Array:
     """The exact mean KL(Bayes || predictor) after all the children, [context, predictor]."""
-    half = len(process.outcomes) // 2  # the second half repeats the children, with a - parent
-    often = process.joint[:, :half] + process.joint[:, half:]
-    steps = (1 - 2 * process.outcomes[:half, 1:]) * process.evidence[:, None]
+    values = np.indices((2,) * process.children).reshape(process.children, -1).T
+    evidence = evidence_of(process, process.first_symbol[1:] + values)
+    often = np.array([posterior(process, c, evidence).chance for c in range(process.contexts)])
+    steps = (1 - 2 * values) * process.evidence[:, None]
     prior = logit(process.prior)[:, None, None]
     bayes = prior + steps.sum(axis=-1, keepdims=True)
 

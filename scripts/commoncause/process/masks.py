@@ -1,6 +1,6 @@
-"""What is held out: in a held-out context, a parent that follows all of its children.
+"""What is held out: in a held-out context, whatever follows the given variables in a record.
 
-Sequences start at a triplet's first token and may stop anywhere. Masks have the tokens' shape.
+Sequences start at a record's first token and may stop anywhere. Masks have the tokens' shape.
 """
 
 from typing import NamedTuple
@@ -19,19 +19,20 @@ class Batch(NamedTuple):
 
 
 def hidden_keys(process: Process, tokens: Array, held_out: HeldOut) -> Array:
-    """The held-out parents themselves."""
+    """The hidden tokens themselves. On the fork, they are the held-out parents."""
     return process.hidden(tokens, held_out)
 
 
 def content_positions(process: Process, length: int) -> Array:
     """Positions that have a target other than the delimiter, [position]."""
     position = np.arange(length)
-    return (position % process.period != process.children) & (position < length - 1)
+    return (position % process.period != process.variables - 1) & (position < length - 1)
 
 
 def held_out_positions(process: Process, tokens: Array, held_out: HeldOut) -> Array:
-    """Positions whose target is a held-out parent."""
-    return _before(hidden_keys(process, tokens, held_out))
+    """Positions whose target is the first hidden token of its record."""
+    hidden = hidden_keys(process, tokens, held_out)
+    return _before(hidden) & ~hidden
 
 
 def training_batch(process: Process, tokens: Array, held_out: HeldOut) -> Batch:

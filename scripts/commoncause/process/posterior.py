@@ -1,52 +1,74 @@
-"""The exact next-token distribution of iid triplets, which depends on the current triplet alone.
+"""The exact next-token distribution of iid records, which depends on the current record alone.
 
-A state is what the triplet has shown so far: its context, and for each variable unseen, + or -.
-State 0 is the start of a triplet.
+A state is what that record has shown so far, in any order. Only the states that occur are worked
+out. Sequences start at a record's first token.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from commoncause.core.arrays import Array
+from commoncause.process.inference import UNSEEN, posterior
 from commoncause.process.nets import DELIMITER, Process
 
-
-def states(process: Process, tokens: Array) -> Array:
-    """The state after each token. Sequences start at a triplet's first token."""
-    digit = (1 + process.value_of) * 3 ** np.maximum(process.variable_of, 0)
-    start = 1 + process.context_of * 3**process.variables
-    state = np.zeros(tokens.shape, np.int32)
-    period = process.period
-    state[..., ::period] = (start + digit)[tokens[..., ::period]]
-    for slot in range(1, process.variables):
-        here = tokens[..., slot::period]
-        before = state[..., slot - 1 :: period][..., : here.shape[-1]]
-        state[..., slot::period] = before + digit[here]
-    return state
+START, COMPLETE = 0, 1  # the states before a record's first token, and after its last
 
 
-def bayes_table(process: Process) -> Array:
-    """P(next token | state), [state, token]."""
-    variables, outcomes = process.variables, process.outcomes
-    seen = np.arange(3**variables)[:, None] // 3 ** np.arange(variables) % 3  # 0: unseen
-    unseen = seen == 0
-    possible = (unseen[:, None] | (seen[:, None] == 1 + outcomes)).all(axis=-1)
-    has_value = outcomes[:, :, None] == np.arange(2)  # [outcome, variable, value]
-    # The order is uniform, so each unseen variable is as likely to come next.
-    comes_next = unseen / np.maximum(unseen.sum(axis=-1, keepdims=True), 1)
+class States(NamedTuple):
+    at: Array  # the state after each token
+    context: Array  # by state; -1 for the first two
+    evidence: Array  # [state, variable]
 
-    table = np.zeros((process.contexts, len(seen), process.vocabulary))
-    for context, joint in enumerate(process.joint):
-        posterior = possible * joint
-        posterior /= posterior.sum(axis=-1, keepdims=True)
-        following = np.einsum("so,ovx,sv->svx", posterior, has_value, comes_next)
-        table[context][:, process.context_of == context] = following.reshape(len(seen), -1)
-    table[:, ~unseen.any(axis=-1), DELIMITER] = 1
-    return np.vstack([table[:, 0].mean(axis=0), table.reshape(-1, process.vocabulary)])
+
+class Targets(NamedTuple):
+    at: Array  # the state after each token
+    table: Array  # P(next token | state), [state, token]; 0 after what cannot happen
+
+
+def states(process: Process, tokens: Array) -> States:
+    period, vocabulary = process.period, process.vocabulary
+    at = np.full(tokens.shape, START, np.int32)
+    at[..., period - 2 :: period] = COMPLETE
+    known = np.full((2, period), UNSEEN, np.int8)  # the evidence, and last the context
+    for slot in range(min(process.variables - 1, tokens.shape[-1])):
+        here = tokens[..., slot::period].astype(np.int64)
+        before = at[..., slot - 1 :: period][..., : here.shape[-1]] if slot else np.int64(START)
+        moves, move = np.unique(before * np.int64(vocabulary) + here, return_inverse=True)
+        last, token = np.divmod(moves, vocabulary)
+        rows = known[last]
+        rows[np.arange(len(rows)), process.variable_of[token]] = process.value_of[token]
+        rows[:, -1] = process.context_of[token]
+        _, first, row = np.unique(rows.view(f"V{period}").ravel(), True, True)
+        at[..., slot::period] = len(known) + row[move].reshape(here.shape)
+        known = np.vstack([known, rows[first]])
+    return States(at, known[:, -1], known[:, :-1])
+
+
+def following(process: Process, context: int, evidence: Array) -> Array:
+    """P(next symbol | evidence), [case, symbol]. Each unseen variable is as likely to come next."""
+    unseen = evidence[:, : process.variables] == UNSEEN
+    comes_next = unseen / np.maximum(unseen.sum(axis=1, keepdims=True), 1)
+    shown = posterior(process, context, evidence).of[: process.variables]
+    return np.hstack(shown) * comes_next[:, process.symbol_variable]
+
+
+def targets(process: Process, tokens: Array) -> Targets:
+    found = states(process, tokens)
+    table = np.zeros((len(found.context), process.vocabulary))
+    for context in range(process.contexts):
+        rows = np.r_[START, np.flatnonzero(found.context == context)]
+        own = np.flatnonzero(process.context_of == context)
+        table[np.ix_(rows, own)] = following(process, context, found.evidence[rows])
+    table[START] /= process.contexts
+    table[COMPLETE, DELIMITER] = 1
+    return Targets(found.at, table)
 
 
 def bayes_target(process: Process, tokens: Array) -> Array:
     """The exact distribution of the token after each position, [..., position, token]."""
-    return bayes_table(process)[states(process, tokens)]
+    at, table = targets(process, tokens)
+    return table[at]
 
 
 def entropy(distribution: Array) -> Array:

@@ -1,10 +1,13 @@
-"""Sequences of scrambled triplets, iid or stratified.
+"""Sequences of scrambled records, iid or stratified.
 
-A triplet is drawn as one integer code for (context, outcome, order), which indexes a table of
-token rows. This runs at every training step, so it is written in whole-batch operations.
+A record's values are drawn a variable at a time, parents first, and its order apart from them.
+This runs at every training step, so it is written in whole-batch operations. Which random number
+decides what is fixed: a seed must always give the same batches.
 """
 
-from itertools import permutations
+from collections.abc import Callable
+from math import factorial, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,21 +15,32 @@ from commoncause.core.arrays import Array
 from commoncause.core.streams import Stream
 from commoncause.process.nets import DELIMITER, Process
 
-# A sort key is: group (8 bits) | noise (32 bits) | payload (24 bits).
-GROUP_SHIFT = np.uint64(56)
-PAYLOAD = np.uint64(2**24 - 1)
-NOISE = np.uint64(2**56 - 2**24)
+# A sort key is: group (20 bits) | noise (32 bits) | payload (12 bits).
+GROUP_SHIFT, NOISE_SHIFT, PAYLOAD = np.uint64(44), np.uint64(12), np.uint64(2**12 - 1)
+WORD = np.uint64(2**32 - 1)
+MOST_ORDERS = 2**32  # that one random number chooses among, so that it does so evenly
+
+
+class _Rows(NamedTuple):
+    """A variable's rows in all the contexts, by context and then by its parents' states."""
+
+    variable: int
+    parents: tuple[int, ...]
+    states: Array  # [row, rank]: the likeliest first, or as they are for a root
+    edges: Array  # [rank, row]: the probability of that rank or a lower one; the last is left out
 
 
 class Sampler:
     def __init__(self, process: Process) -> None:
-        self.process = process
-        orders = np.array(list(permutations(range(process.variables))))
-        self.orders = len(orders)
-        contexts = np.arange(process.contexts)[:, None, None, None]
-        content = process.token(contexts, orders, process.outcomes[:, orders])
-        self.rows = np.full((content[..., 0].size, process.period), DELIMITER, np.int16)
-        self.rows[:, :-1] = content.reshape(-1, process.variables)
+        self.process, graphs = process, [net.parents for net in process.nets]
+        # For each graph, the contexts that have it and its variables' rows.
+        self.graphs = []
+        for graph in dict.fromkeys(graphs):
+            has = np.array([each == graph for each in graphs])
+            own = process.nets[graphs.index(graph)]
+            nets = [net if net.parents == graph else own for net in process.nets]
+            rows = [_rows(v, graph[v], [net.tables[v] for net in nets]) for v in own.ancestral()]
+            self.graphs.append((has, rows))
 
     def sequences(self, stream: Stream, count: int) -> Array:
         """Sequences as the process's config describes them, [count, position]."""
@@ -35,49 +49,107 @@ class Sampler:
         return draw(stream, count, config.triplets)
 
     def iid(self, stream: Stream, count: int, triplets: int, context: Array | None = None) -> Array:
-        """Independent triplets, of uniformly random contexts or of `context`, [count, triplet]."""
-        process = self.process
+        """Independent records, of uniformly random contexts or of `context`, [count, record]."""
         if context is None:
-            context = _below(stream, process.contexts, count, triplets)
-        parent = stream.uniform(count, triplets) >= process.prior.take(context)
-        code = 2 * context + parent
-        for p in process.p.T:
-            code = 2 * code + (parent ^ (stream.uniform(count, triplets) >= p.take(context)))
-        return self._tokens(code * self.orders + _below(stream, self.orders, count, triplets))
+            context = _below(stream, self.process.contexts, count, triplets)
+        values, choices = self.values(stream, context), []
+        radices = list(range(self.process.variables, 0, -1))
+        while radices:
+            some = [x for n, x in enumerate(radices) if prod(radices[: n + 1]) <= MOST_ORDERS]
+            choices += _digits(_below(stream, prod(some), count, triplets), some)
+            radices = radices[len(some) :]
+        return self._records(context, values, choices).reshape(count, -1)
+
+    def values(self, stream: Stream, context: Array) -> Array:
+        """Independent draws of every variable, [variable, *context's shape]."""
+
+        def draw(rows: _Rows, row: Array, _: bool) -> Array:
+            u, place = stream.uniform(*row.shape), row * rows.states.shape[1]
+            for edge in rows.edges:
+                place += u >= edge.take(row)
+            return rows.states.take(place)
+
+        return self._ancestrally(context, draw)
 
     def stratified(self, stream: Stream, count: int, triplets: int) -> Array:
-        """Each sequence has the expected number of every context, value, agreement and order."""
-        process, contexts = self.process, self.process.contexts
-        in_context = _deal(stream, np.full(count, triplets), contexts)
-        plus = _round(stream, in_context * process.prior)
-        in_cell = np.stack([plus, in_context - plus], axis=-1)  # [sequence, context, parent]
-        cell = np.arange(2 * contexts).reshape(contexts, 2, 1)
+        """Each sequence has the expected number of every context and order, and of each variable's
+        states under every state of its parents."""
+        process, sequence = self.process, np.arange(count)[:, None]
+        in_context = _deal(stream, np.full(count, triplets), process.contexts)
+        context = _repeat(np.arange(process.contexts), in_context)  # sorted until the last lines
 
-        # Triplets stand sorted by (context, parent) until the last line.
-        for child, p in enumerate(process.p.T):
-            agree = _round(stream, in_cell * p[:, None])
-            counts = np.stack([agree, in_cell - agree], axis=-1)
-            value = (cell % 2) ^ np.arange(2)
-            if child == 0:  # shuffling all the others is enough to make them independent of it
-                code = _repeat(2 * cell + value, counts)
-            else:
-                code = 2 * code + _shuffle(stream, _repeat(_key(cell, value), counts))
-        order = _key(np.arange(contexts)[:, None], np.arange(self.orders))
-        counts = _deal(stream, in_context, self.orders)
-        code = code * self.orders + _shuffle(stream, _repeat(order, counts))
-        return self._tokens(_shuffle(stream, code.view(np.uint64)))
+        def draw(rows: _Rows, row: Array, alike: bool) -> Array:
+            size = len(rows.states)
+            having = np.bincount((sequence * size + row).ravel(), minlength=count * size)
+            having = having.reshape(count, size, 1)
+            # Rounded up or down at random, so that the expectation is exact.
+            below = (having * rows.edges.T + stream.uniform(count, size, 1)).astype(np.int64)
+            counts = np.diff(np.minimum(below, having), prepend=0, append=having)
+            keys = _repeat(_key(np.arange(size)[:, None], rows.states), counts)
+            dealt = (keys & PAYLOAD).view(np.int64) if alike else _shuffle(stream, keys)
+            if (row[:, 1:] < row[:, :-1]).any():
+                dealt[sequence, row.argsort(kind="stable")] = dealt.copy()
+            return dealt
 
-    def _tokens(self, code: Array) -> Array:
-        return self.rows.take(code, axis=0).reshape(len(code), -1)
+        values, orders = self._ancestrally(context, draw), factorial(process.variables)
+        keys = _key(np.arange(process.contexts)[:, None], np.arange(orders))
+        order = _shuffle(stream, _repeat(keys, _deal(stream, in_context, orders)))
+        records = self._records(context, values, _digits(order, range(process.variables, 0, -1)))
+        content = context  # breaks ties of the noise, which no sort does alike everywhere
+        for digit, radix in zip((*values, order), (*process.sizes, orders), strict=True):
+            content = content * radix + digit
+        keys = _noise(stream, count, triplets) << np.uint64(32) | content.view(np.uint64) & WORD
+        places = keys.argsort() + triplets * sequence
+        return records.reshape(-1, process.period).take(places, axis=0).reshape(count, -1)
+
+    def _ancestrally(self, context: Array, draw: Callable[[_Rows, Array, bool], Array]) -> Array:
+        """`draw` gets each record's row, and whether the records of a row are alike so far."""
+        sizes = self.process.sizes
+        values = np.zeros((len(sizes), *context.shape), np.int16)
+        for has, variables in self.graphs:
+            drawn = values if has.all() else np.empty_like(values)
+            for earlier, rows in enumerate(variables):
+                row = context
+                for parent in rows.parents:
+                    row = row * sizes[parent] + drawn[parent]
+                drawn[rows.variable] = draw(rows, row, len(rows.parents) == earlier)
+            if drawn is not values:
+                np.copyto(values, drawn, where=has[context])
+        return values
+
+    def _records(self, context: Array, values: Array, choices: list[Array]) -> Array:
+        """[count, record, slot]. Each slot's choice is among the variables that are left."""
+        process, variables = self.process, self.process.variables
+        order = np.array(choices, np.int8).reshape(variables, -1)
+        for slot in range(variables - 2, -1, -1):
+            order[slot + 1 :] += order[slot + 1 :] >= order[slot]
+        tokens = values[:variables].reshape(variables, -1) + context.ravel() * process.width
+        tokens += 1 + process.first_symbol[:, None]
+        records = np.full((context.size, process.period), DELIMITER, np.int16)
+        records[:, :-1] = tokens.take(order * np.int64(context.size) + np.arange(context.size)).T
+        return records.reshape(*context.shape, -1)
+
+
+def _rows(variable: int, parents: tuple[int, ...], tables: list[Array]) -> _Rows:
+    rows = np.reshape(tables, (-1, tables[0].shape[-1]))
+    states = np.argsort(-rows if parents else 0 * rows, kind="stable")
+    edges = np.take_along_axis(rows, states, axis=1).cumsum(axis=1)
+    edges[edges >= edges[:, -1:]] = 1  # or rounding could leave room for an impossible state
+    return _Rows(variable, parents, states, edges.T[:-1].copy())
 
 
 def _below(stream: Stream, limit: int, *shape: int) -> Array:
     return (stream.uniform(*shape) * limit).astype(np.int64)
 
 
-def _round(stream: Stream, x: Array) -> Array:
-    """Round up or down at random, so that the expectation is exact."""
-    return (x + stream.uniform(*x.shape)).astype(np.int64)
+def _digits(number: Array, radices: range | list[int]) -> list[Array]:
+    """The most significant first."""
+    digits, left = [], number.astype(np.uint32)
+    for radix in radices[::-1]:
+        rest = left // np.uint32(radix)  # several times as fast as divmod
+        digits.append(left - rest * np.uint32(radix))
+        left = rest
+    return digits[::-1]
 
 
 def _deal(stream: Stream, total: Array, bins: int) -> Array:
@@ -99,11 +171,13 @@ def _key(group: Array, payload: Array) -> Array:
     return group.astype(np.uint64) << GROUP_SHIFT | payload.astype(np.uint64)
 
 
+def _noise(stream: Stream, *shape: int) -> Array:
+    return stream.bits(*shape) >> np.uint64(24) & WORD
+
+
 def _shuffle(stream: Stream, keys: Array) -> Array:
     """The payloads of each row, shuffled within groups. A vectorised sort beats Fisher-Yates."""
-    noisy = stream.bits(*keys.shape)
-    noisy &= NOISE
-    noisy |= keys
+    noisy = _noise(stream, *keys.shape) << NOISE_SHIFT | keys
     noisy.sort(axis=-1)
     noisy &= PAYLOAD
     return noisy.view(np.int64)

@@ -18,7 +18,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from commoncause.config.fields import listed
-from commoncause.config.schema import CHECKPOINTS, Config, Question
+from commoncause.config.schema import CHECKPOINTS, Config, ForkQuestion, Question
 from commoncause.core.errors import UserError
 from commoncause.core.sources import closure, names, parse
 
@@ -79,6 +79,8 @@ class Entry:
 
     def left_out(self, config: Config) -> str | None:
         """Why it is not defined for this config, if it is not."""
+        if self.question in get_args(ForkQuestion) and (unlike := config.process.unlike_paper):
+            return f"it is defined for the paper's fork alone, and this study has {unlike}"
         for key, (wanted, reason) in self.presumes.items():
             if (value := attrgetter(key)(config)) not in listed(wanted):
                 return f"{reason}, and this study has {key} = {value}"

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
+from commoncause.config.process import ProcessConfig, name_of
 from commoncause.config.recipe import run_name
-from commoncause.config.schema import CHECKPOINTS, ProcessConfig
+from commoncause.config.schema import CHECKPOINTS
 from commoncause.core.glossary import SHARED, described
 from commoncause.training.glossary import CURVES, STEPS
 from commoncause.training.record import CURVE, Run
@@ -32,6 +33,7 @@ def label_contexts(dataset: xr.Dataset, process: ProcessConfig) -> xr.Dataset:
     labels = [
         "/".join(f"{each:g}" for each in (p if len(set(p)) > 1 else p[:1]))
         + ("" if context.prior == 0.5 else f", prior {context.prior:g}")
+        + (f", {name_of(context.net)}" if context.net else "")
         for p, context in zip(process.reliabilities, process.contexts, strict=True)
     ]
     p = np.mean(process.reliabilities, axis=1)

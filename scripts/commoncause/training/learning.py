@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from commoncause.config.process import ProcessConfig
 from commoncause.config.recipe import parse_run_name
-from commoncause.config.schema import Config, HeldOut, ProcessConfig, ValidationConfig
+from commoncause.config.schema import Config, HeldOut, ValidationConfig
 from commoncause.core import storage
 from commoncause.process.masks import training_batch
 from commoncause.process.nets import Process
-from commoncause.process.posterior import bayes_table, entropy, states
+from commoncause.process.posterior import entropy, targets
 from commoncause.process.sets import validation_set
 from commoncause.training.audit import listed
 
@@ -66,7 +67,7 @@ def reference_kl(config: ProcessConfig, held_out: HeldOut) -> float:
     """The mutual information between the sequence so far and the next token, in nats."""
     process = Process(config)
     tokens = validation_set(process, ValidationConfig(sequences=SEQUENCES))
-    table, supervised = bayes_table(process), training_batch(process, tokens, held_out).scored
-    share = np.bincount(states(process, tokens)[supervised], minlength=len(table))
+    (at, table), supervised = targets(process, tokens), training_batch(process, tokens, held_out)[2]
+    share = np.bincount(at[supervised], minlength=len(table))
     share = share / share.sum()
     return float(entropy(share @ table) - share @ entropy(table))

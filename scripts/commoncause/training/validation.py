@@ -6,7 +6,7 @@ from commoncause.config.schema import HeldOut
 from commoncause.core.arrays import Array
 from commoncause.process.masks import Batch, content_positions, training_batch
 from commoncause.process.nets import Process
-from commoncause.process.posterior import bayes_table, entropy, states
+from commoncause.process.posterior import entropy, targets
 from commoncause.training.engines.interface import Engine
 
 
@@ -14,10 +14,11 @@ class Validator:
     def __init__(self, engine: Engine, process: Process, held_out: HeldOut, tokens: Array) -> None:
         self.engine, self.sequences = engine, len(tokens)
         _, hidden, supervised = training_batch(process, tokens, held_out)
-        content = np.tile(content_positions(process, tokens.shape[1]), (len(tokens), 1))
+        content = content_positions(process, tokens.shape[1]) & ~hidden
         self.batch = Batch(tokens, hidden, content)
-        self.table, self.states = bayes_table(process), states(process, tokens)
-        self.entropy = entropy(self.table)[self.states].astype(np.float32)
+        self.states, table = targets(process, tokens)
+        self.table = table.astype(np.float32)
+        self.entropy = entropy(table).astype(np.float32)[self.states]
 
         # A score is a mean over contexts, and a position belongs to its target's context. So each
         # position has a fixed weight, here scaled to make the score a plain mean over sequences.

@@ -6,6 +6,7 @@ Apart from resources.py, which the plan imports: whatever that imports is part o
 from collections.abc import Callable, Sequence
 from functools import cache
 
+from commoncause.config.process import MAX_CHILDREN
 from commoncause.config.schema import CHECKPOINTS, Config, ModelConfig
 from commoncause.model.parameters import Parameters
 from commoncause.training.loop import SNAPSHOT_STEPS
@@ -46,7 +47,7 @@ def _training_megabytes(config: Config) -> float:
     """The libraries, the data and the Bayes table, then the model."""
     process, model = config.process, config.model
     tokens = (config.validation.sequences + config.training.batch_size) * process.length
-    table = len(process.contexts) * 3 ** (process.children + 1) * process.vocabulary
+    table = process.targets(config.validation.sequences * process.length)
     attention = model.layers * model.heads * process.length**2 * config.threads
     # Torch keeps a chunk's activations for the backward pass.
     chunk = min(config.training.batch_size, -(-4096 * config.threads // process.length))
@@ -62,7 +63,8 @@ def _seed_megabytes(config: Config) -> float:
     """Of a job that runs the models, torch included."""
     model, process, length = config.model, config.process, probe_length(config)
     activations = config.probe.sequences * length * model.layers * model.width
-    logits = config.probe.sequences * process.vocabulary * process.children**3
+    logits = config.probe.sequences * process.vocabulary * min(process.children, MAX_CHILDREN) ** 3
+    logits += process.targets(len(process.contexts) * config.probe.sequences * length) / 10
     attention = length**2 * model.heads * model.layers
     weights = READING * _file_megabytes(config) + 4 * _weights_megabytes(config)
     return 700 + activations / 2e4 + logits / 2e3 + attention / 1e4 + weights

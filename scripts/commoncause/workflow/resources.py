@@ -43,7 +43,7 @@ def _seed_minutes(config: Config) -> float:
 
 
 def probe_length(config: Config) -> int:
-    return config.probe_triplets * (config.process.children + 2)
+    return config.probe_triplets * config.process.period
 
 
 def models(config: Config) -> int:

@@ -1,0 +1,204 @@
+"""A Bayes net as a recipe holds it: checked, and spelt one way whatever it was read from."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from commoncause.config.fields import listed, number
+from commoncause.core.arrays import Array
+from commoncause.core.errors import UserError
+
+MAX_VARIABLES, MAX_STATES = 64, 64
+MAX_FACTOR = 2**20  # entries of a table, or of any product of tables that inference needs
+ROUNDING = 0.0101  # a row may miss 1 by this much, as 0.33, 0.33, 0.33 does
+KEYS = ("states", "parents", "table")
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    states: tuple[str, ...]
+    parents: tuple[str, ...]  # in the net's order
+    table: tuple[tuple[float, ...], ...]  # a row per state of the parents; the last changes fastest
+
+
+@dataclass(frozen=True)
+class Net:
+    variables: tuple[Variable, ...]
+    file: str | None = field(default=None, compare=False)  # its name alone, and only for messages
+
+    @property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
+
+    def __getitem__(self, name: str) -> Variable:
+        return self.variables[self.names.index(name)]
+
+    def array(self, name: str) -> Array:
+        """A variable's table, [each parent's state, own state]."""
+        sizes = [len(self[each].states) for each in (*self[name].parents, name)]
+        return np.reshape(self[name].table, sizes)
+
+
+def checked(described: Mapping[Any, Any], file: str | None = None) -> Net:
+    """From {variable: {states, parents, table}}. An error starts with the variable at fault."""
+    if not 2 <= len(described) <= MAX_VARIABLES:
+        raise UserError(f"a net has 2 to {MAX_VARIABLES} variables, and this has {len(described)}")
+    parts = {_name(name, "a variable"): _parts(name, each) for name, each in described.items()}
+    states = {name: _states(name, each["states"]) for name, each in parts.items()}
+    parents = {name: _parents(name, x.get("parents", ()), states) for name, x in parts.items()}
+    try:
+        TopologicalSorter(parents).prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        raise UserError(f"{cycle[0]}: it is its own ancestor, by {' → '.join(cycle)}") from None
+    variables = []
+    for name, part in parts.items():
+        table = _table(name, part["table"], parents[name], states)
+        ordered = tuple(each for each in parts if each in parents[name])
+        table = table.transpose(*map(parents[name].index, ordered), -1)
+        variables.append(Variable(name, states[name], ordered, _rows(table)))
+    net = Net(tuple(variables), file)
+    elimination_order(net)
+    return net
+
+
+def aligned(net: Net, model: Net) -> Net:
+    """The net with its variables and states in the order of `model`, whose own they must be."""
+    for name in (*net.names, *model.names):
+        if name not in model.names:
+            raise UserError(f"{name}: process.net has no such variable; {hint(name, model.names)}")
+        if name not in net.names:
+            raise UserError(f"{name}: it is missing, and every context needs the same variables")
+        for state in (x for x in net[name].states if x not in model[name].states):
+            advice = hint(state, model[name].states)
+            raise UserError(f"{name}: process.net has no state {state!r} of it; {advice}")
+        for state in (x for x in model[name].states if x not in net[name].states):
+            raise UserError(f"{name}: it lacks the state {state!r}, which process.net has")
+    variables = []
+    for variable in model.variables:
+        own = net[variable.name]
+        family = (*own.parents, own.name)
+        places = ([net[x].states.index(state) for state in model[x].states] for x in family)
+        parents = tuple(name for name in model.names if name in own.parents)
+        table = net.array(own.name)[np.ix_(*places)].transpose(*map(family.index, parents), -1)
+        variables.append(replace(variable, parents=parents, table=_rows(table)))
+    return Net(tuple(variables), net.file)
+
+
+def elimination_order(net: Net) -> list[str]:
+    """The order in which inference sums the variables out: the smallest product first."""
+    size = {variable.name: len(variable.states) for variable in net.variables}
+    beside: dict[str, set[str]] = {name: set() for name in size}  # itself too
+    for variable in net.variables:
+        for name in (family := {variable.name, *variable.parents}):
+            beside[name] |= family
+    order = []
+    while beside:
+        cost = {name: prod(map(size.__getitem__, others)) for name, others in beside.items()}
+        order.append(name := min(cost, key=cost.__getitem__))
+        if cost[name] > MAX_FACTOR:
+            raise UserError(
+                f"{name}: exact inference needs a table of {cost[name]:,} entries around it, and "
+                f"the limit is {MAX_FACTOR:,}; use fewer links or states"
+            )
+        joined = beside.pop(name) - {name}
+        for other in joined:
+            beside[other] = (beside[other] | joined) - {name}
+    return order
+
+
+def hint(wrong: str, choices: Iterable[str]) -> str:
+    by_case = {each.casefold(): each for each in choices}
+    if close := difflib.get_close_matches(wrong.casefold(), by_case, n=1):
+        return f"did you mean {by_case[close[0]]}?"
+    return f"there are {', '.join(by_case.values())}"
+
+
+def _name(given: Any, of: str) -> str:
+    if not isinstance(given, str | int | float) or not (name := str(given).strip()):
+        raise UserError(f"{of} has no name, but {given!r}")
+    if not name.isprintable():
+        raise UserError(f"{of} has the name {name!r}, with a character that cannot be shown")
+    return name
+
+
+def _parts(name: Any, given: Any) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping):
+        raise UserError(f"{name}: give its states, its parents if it has any, and its table")
+    for key in (x for x in given if x not in KEYS):
+        raise UserError(f"{name}: no key {key}; {hint(str(key), KEYS)}")
+    for key in (x for x in ("states", "table") if given.get(x) is None):
+        raise UserError(f"{name}: it has no {key}")
+    return given
+
+
+def _states(name: str, given: Any) -> tuple[str, ...]:
+    states = tuple(_name(each, f"{name}: a state") for each in listed(given))
+    if not 2 <= len(states) <= MAX_STATES:
+        raise UserError(f"{name}: a variable has 2 to {MAX_STATES} states, and this {len(states)}")
+    for state in (x for x in states if states.count(x) > 1):
+        raise UserError(f"{name}: the state {state!r} is given twice")
+    return states
+
+
+def _parents(name: str, given: Any, known: Iterable[str]) -> list[str]:
+    parents = [_name(each, f"{name}: a parent") for each in listed(() if given is None else given)]
+    for parent in parents:
+        if parent not in known:
+            raise UserError(f"{name}: its parent {parent} is no variable; {hint(parent, known)}")
+        if parents.count(parent) > 1:
+            raise UserError(f"{name}: the parent {parent} is given twice")
+    return parents
+
+
+def _table(
+    name: str, given: Any, parents: Sequence[str], states: Mapping[str, Sequence[str]]
+) -> Array:
+    """[each parent's state, own state]. It may be given as rows, nested by parent, or flat."""
+    shape = [len(states[each]) for each in (*parents, name)]
+    if prod(shape) > MAX_FACTOR:
+        raise UserError(f"{name}: its table has over {MAX_FACTOR:,} entries; use fewer parents")
+    cells = np.array(given, dtype=object)
+    if cells.shape not in {tuple(shape), (prod(shape[:-1]), shape[-1]), (prod(shape),)}:
+        raise UserError(
+            f"{name}: its table has the wrong size; it needs {prod(shape[:-1])} × {shape[-1]} "
+            "numbers: a row for each state of the parents, with a number for each of its own"
+        )
+    rows = []
+    cases = product(*([f"{parent}={state}" for state in states[parent]] for parent in parents))
+    for case, row in zip(cases, cells.reshape(-1, shape[-1]), strict=True):
+        try:
+            rows.append(_distribution([float(number(each)) for each in row]))
+        except (ValueError, TypeError) as error:
+            which = f"the row for {', '.join(case)}" if case else "its row"
+            cause = error if isinstance(error, UserError) else "must hold numbers, such as 0.25"
+            raise UserError(f"{name}: {which} {cause}") from None
+    return np.reshape(rows, shape)
+
+
+def _distribution(row: Sequence[float]) -> list[float]:
+    """Rounded as a BIF file's numbers are, so that every format gives the same. Doing so twice
+    changes nothing."""
+
+    def rounded(values: Iterable[float]) -> list[float]:
+        return [float(f"{np.float32(each):.6g}") + 0.0 for each in values]  # and no -0
+
+    if any(each < 0 for each in row):
+        raise UserError(f"has a negative entry, {min(row):.6g}")
+    if not any(row):
+        raise UserError("is missing, or all 0")
+    if not abs(sum(row) - 1) <= ROUNDING:
+        raise UserError(f"sums to {sum(row):.6g}, not 1")
+    total = sum(row := rounded(row))
+    return list(row) if abs(total - 1) < 1e-5 else rounded(each / total for each in row)
+
+
+def _rows(table: Array) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, table.reshape(-1, table.shape[-1]).tolist()))
