@@ -1,0 +1,50 @@
+# Do the settings that the paper leaves open explain the three claims that differ?
+# The paper's protocol for a fifth of its steps, with one setting changed at a time: 2 hours on one core.
+
+study: open-points
+questions: [writing]
+seeds: [42, 100, 110, 120, 130, 140]
+held_out: [1]
+
+sweep:
+  setting:
+    scaled embeddings: {model.embedding_scale: 4}
+    gpt init: {model.init: gpt}
+    decay on matrices: {training.decay_on: matrices}
+
+process:
+  net: fork
+  contexts: [0.7, 0.8, 0.9]
+  children: 2
+  latent: []
+  hide_after: null
+  triplets: 60
+  sampling: stratified
+
+model:
+  layers: 2
+  heads: 1
+  width: 16
+  mlp_width: 16
+  max_positions: 1000
+  init: torch
+  embedding_scale: 1
+  embeddings: free
+  shared_layers: false
+  final_norm: layer
+  positions: sinusoidal
+
+training:
+  steps: 4000
+  batch_size: 384
+  learning_rate: 0.05
+  decay_share: 0
+  weight_decay: 0.1
+  decay_on: all
+  betas: [0.9, 0.999]
+  clip_norm: 1
+
+validation:
+  sequences: 4800
+  every: 10
+  seed: 0
