@@ -3,7 +3,7 @@
 # To analyse its shipped models, and train nothing: --config pretrained=pretrained/factored
 
 study: factored
-questions: [mechanism]
+questions: [mechanism, sources]
 checkpoint: last
 seeds: [2001, 2002, 2003, 2004, 2005]
 held_out: [0, 1, 2]

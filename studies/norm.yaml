@@ -2,6 +2,7 @@
 # The recipe is the smallest cell of map.yaml in which models average, as the paper's do.
 
 study: norm
+questions: [sources]
 checkpoint: blind
 seeds: [3001, 3002, 3003, 3004, 3005, 3006, 3007, 3008, 3009, 3010]
 held_out: [1]

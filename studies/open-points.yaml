@@ -2,7 +2,7 @@
 # The paper's protocol for a fifth of its steps, with one setting changed at a time: 2 hours on one core.
 
 study: open-points
-questions: [writing]
+questions: [contested]
 seeds: [42, 100, 110, 120, 130, 140]
 held_out: [1]
 

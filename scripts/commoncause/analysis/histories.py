@@ -20,7 +20,6 @@ from commoncause.core.streams import Purpose, Stream
 from commoncause.model.layers import KeysAndValues
 from commoncause.model.transformer import Continuation, Transformer
 from commoncause.process.masks import hidden_keys
-from commoncause.process.nets import PARENT
 
 LOGITS = "logits"  # read like a hook
 SIGMA = "ln_final.hook_scale"
@@ -75,7 +74,7 @@ class Histories:
         self.triplets = sequences.shape[1] // period
         self.lengths = period * (1 + np.arange(self.count) * (self.triplets - 1) // self.count)
         names = [f"blocks.{n}.attn.hook_{x}" for n in range(model.config.layers) for x in "kv"]
-        self._pasts = []
+        self._sequences, self._pasts = sequences, []
         for rows in chunks(model, sequences):
             lengths = self.lengths[rows]
             tokens = sequences[rows, : lengths.max()]
@@ -86,7 +85,14 @@ class Histories:
             self._pasts.append(_Past(rows, layers, unseen))
 
     def tokens(self, symbols: Array) -> Array:
-        return self.process.token(self.context, PARENT, 0) + symbols
+        return self.process.token(self.context, 0, 0) + symbols
+
+    @torch.no_grad()
+    def opening(self) -> Array:
+        """The logits at each history's last delimiter, [history, token]."""
+        rows = (past.rows for past in self._pasts)
+        logits = torch.cat([self.model(self._sequences[each]) for each in rows])
+        return logits.double().numpy()[np.arange(self.count), self.lengths - 1]
 
     def log_odds(self, logits: Array) -> Array:
         """Of + against - for each of this context's variables, [..., variable]."""

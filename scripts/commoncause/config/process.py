@@ -77,6 +77,10 @@ class ProcessConfig(Section):
         return [name for name in self.shown if name in self.hide_after]
 
     @property
+    def has_latent(self) -> bool:
+        return bool(self.latent)
+
+    @property
     def is_fork(self) -> bool:
         """In every context."""
         return self.net == FORK and not any(context.net for context in self.contexts)

@@ -124,8 +124,10 @@ def _limit_targets(key: str, count: int, tokens_each: int, process: ProcessConfi
 
 
 HeldOut = tuple[int, ...]  # the contexts that one model has held out
-ForkQuestion = Literal["paper", "controls", "formation", "mechanism", "writing", "repair"]
-NetQuestion = Literal["inferences", "independence", "indirect", "latents", "comparison"]
+ForkQuestion = Literal[
+    "paper", "controls", "formation", "mechanism", "contested", "sources", "repair"
+]
+NetQuestion = Literal["comparison", "inferences", "independence", "indirect", "latents"]
 Question = Literal[ForkQuestion, NetQuestion]
 CheckpointName = Literal["selected", "blind", "last"]
 CHECKPOINTS: tuple[CheckpointName, ...] = get_args(CheckpointName)

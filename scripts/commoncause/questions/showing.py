@@ -58,6 +58,11 @@ def table(entry: Entry, numbers: xr.Dataset) -> pd.DataFrame:
     return tidy.long(_function(entry, "panels", Mapping)(numbers))
 
 
+def readable(entry: Entry, numbers: xr.Dataset) -> pd.DataFrame:
+    """The few estimates that the report and the manual print beside one of our figures."""
+    return _function(entry, "readable", pd.DataFrame)(numbers)
+
+
 def _described(entry: Entry, numbers: xr.Dataset) -> xr.Dataset:
     if "summarise" not in entry.defines:
         return numbers

@@ -16,7 +16,6 @@ from commoncause.config.schema import Config
 from commoncause.config.sweep import recipes
 from commoncause.core.provenance import commit
 from commoncause.questions import showing
-from commoncause.questions.mechanism import cell_tables
 from commoncause.questions.paper import protocol
 from commoncause.questions.paper.scorecard.verdicts import VERDICTS
 from commoncause.questions.registry import Entry
@@ -63,6 +62,7 @@ def render(
         config=config,
         config_text=json.dumps(config.model_dump(mode="json"), indent=2, ensure_ascii=False),
         recipes=list(recipes(config)),
+        any_net=any(x.process.unlike_paper for x in recipes(config).values()),
         departures=protocol.departures(config),
         factored=any(x.model.embeddings == "factored" for x in recipes(config).values()),
         few_seeds=len(config.seeds) < FEW_SEEDS,
@@ -73,7 +73,11 @@ def render(
         },
         tables={entry.name: showing.table(entry, numbers[entry.name]) for entry in tables},
         left_out={x.entry.name: x.left_out for x in shown if x.left_out},
-        grid=cell_tables.readable(numbers["sweep"]) if "sweep" in numbers else None,
+        readable={
+            x.entry.name: showing.readable(x.entry, x.numbers)
+            for x in shown
+            if x.numbers is not None and x.entry.question and "readable" in x.entry.defines
+        },
         cells=cells,
         explorer=explorer,
         models=len(machines),

@@ -20,6 +20,8 @@ def join(parts: Sequence[xr.Dataset], sweep: Mapping[str, Mapping[str, Any]]) ->
         parts = [
             x.assign_coords(is_held_out=1.0 * x["held_out"]).drop_vars("held_out") for x in parts
         ]
+    every = {name: x for part in parts for name, x in part.items()}  # cells' nets may differ
+    parts = [x.assign({name: np.nan for name in every if name not in x}) for x in parts]
     for key, values in reversed(list(sweep.items())):
         plain = all(isinstance(x, int | float) and spelt(x) == name for name, x in values.items())
         index = xr.DataArray(list(values.values() if plain else values), dims=key)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from commoncause.results import fitting
-from commoncause.results.style import GREY, INK, OTHERS, ROLE
+from commoncause.results.style import GREY, GUIDE, INK, OTHERS, ROLE, log_axis
 
 DODGE = {"supervised": -0.18, "held-out": 0.18}
 
@@ -71,6 +71,38 @@ def role_strip(ax: Axes, x: float, values: xr.DataArray, bounds: xr.DataArray) -
         estimate(ax, x + DODGE[role], bounds.sel(role=role), marker=style["marker"])
 
 
+def controlled(
+    ax: Axes,
+    numbers: xr.Dataset,
+    name: str,
+    label: str,
+    bayes: float | None = None,
+    dim: str | None = None,
+    ticks: Sequence[str] = ("",),
+) -> None:
+    """A measure of `roles.estimates` beside its untrained control, for each entry of `dim`.
+
+    One that has no value for Bayes is an error, and gets a log scale.
+    """
+    both = numbers[[name, f"{name}_mean"]]
+    if both[name].isnull().all():
+        return not_estimated(ax, "no such case")
+    for x in range(len(ticks)):
+        values, bounds = both.isel({dim: x} if dim else {}).values()
+        role_strip(ax, x, values.sel(stage="trained"), bounds.sel(stage="trained"))
+        untrained = bounds.sel(stage="untrained", bound="value")
+        ax.plot(
+            [x + DODGE[role] for role in untrained["role"].values], untrained, "x", c=GREY, ms=4
+        )
+    categories(ax, ticks)
+    ax.tick_params(bottom=bool(dim))
+    ax.set_ylabel(label)
+    if bayes is None:
+        log_axis(ax.yaxis)
+    else:
+        ax.axhline(bayes, **GUIDE)
+
+
 def role_scatter(ax: Axes, x: xr.DataArray, y: xr.DataArray) -> None:
     for role, style in ROLE.items():
         dots(ax, of_role(x, role), of_role(y, role), size=9, alpha=0.7, **style)
@@ -115,6 +147,14 @@ def legend(figure: Figure, handles: Sequence[Any], columns: int | None = None) -
 
 def role_legend(figure: Figure, *more: Any) -> None:
     legend(figure, [*(key(role, **style) for role, style in ROLE.items()), *more])
+
+
+def controlled_legend(figure: Figure, *more: Any) -> None:
+    role_legend(figure, estimate_key(), untrained_key(), *more)
+
+
+def untrained_key() -> Line2D:
+    return key("untrained", color=GREY, marker="x")
 
 
 def estimate_key(label: str = "mean, 95% interval") -> Line2D:

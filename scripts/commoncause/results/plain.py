@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.core.errors import UserError
-from commoncause.results import cells, fitting, marks, page, style, wording
-from commoncause.results.bootstrap import BOUNDS, by_role, interval
+from commoncause.results import cells, fitting, marks, page, roles, style, wording
+from commoncause.results.bootstrap import BOUNDS, by_role
 from commoncause.results.study import Study
 from commoncause.results.tidy import Panels
 
@@ -27,17 +27,9 @@ def summarise(study: Study, name: str) -> xr.Dataset:
     found = found.assign_coords({x: found[x].values for x in found.dims if x not in found.coords})
     varying = [name for name, x in found.coords.items() if {"model", "context"} & {*x.dims}]
     found = found.drop_vars({*varying} - {"model", "context", "seed", "held_out"})
-    numbers = {}
-    for key, x in _numeric(found).items():
-        if f"{key}_mean" in found:
-            raise UserError(f"{name}: {key}_mean will be the mean of {key}; rename one of them")
-        apart = by_role(x) if "context" in x.dims else x
-        by_model = apart.mean("context") if "context" in x.dims else x
-        numbers[key] = by_model.assign_attrs(x.attrs)
-        long_name = f"{x.attrs.get('long_name', key)}: mean over models"
-        mean = interval(study.boot.mean(apart))
-        numbers[f"{key}_mean"] = mean.assign_attrs(x.attrs, long_name=long_name)
-    return xr.Dataset(numbers).drop_vars(["context", "held_out"], errors="ignore")
+    for key in (x for x in _numeric(found) if f"{x}_mean" in found):
+        raise UserError(f"{name}: {key}_mean will be the mean of {key}; rename one of them")
+    return roles.estimates(study.boot, _numeric(found))
 
 
 def panels(numbers: xr.Dataset) -> Panels:
@@ -60,9 +52,9 @@ def draw(numbers: xr.Dataset) -> Figure:
     figure = style.new_figure(page.scale() * (0.3 + sum(heights)))
     axes = figure.subplots(len(shown), height_ratios=[x - 0.6 for x in heights], squeeze=False)
     for ax, letter, panel in zip(axes[:, 0], "abcdefghijkl", shown, strict=False):
-        style.title(ax, letter, _text(panel.title))
+        style.title(ax, letter, style.literal(panel.title))
         (panel.dots_in_rows if len(panel.rows) <= NAMED else panel.lines)(ax)
-    untrained = [marks.key("untrained", color=style.GREY, marker="x")] * ("stage" in numbers.dims)
+    untrained = [marks.untrained_key()] * ("stage" in numbers.dims)
     marks.role_legend(figure, marks.estimate_key(), *untrained)
     fitting.fit(figure)  # at any width, since the titles are the user's
     return figure
@@ -108,7 +100,7 @@ class _Panel:
             if "stage" in here.dims:
                 ax.plot(_stage(here, "untrained")[0], at, "x", color=style.GREY, ms=4)
         ax.set_yticks(range(len(self.rows)), map(self.label, self.rows))
-        ax.set(ylim=(len(self.rows) - 0.5, -0.5), xlabel=_text(self.units))
+        ax.set(ylim=(len(self.rows) - 0.5, -0.5), xlabel=style.literal(self.units))
         ax.tick_params(left=bool(self.dims))
 
     def lines(self, ax: Axes) -> None:
@@ -123,14 +115,16 @@ class _Panel:
                 untrained = _stage(here, "untrained").sel(bound="value").values.ravel()
                 ax.plot(x, untrained, "x", color=style.GREY, ms=2)
         order = "" if by_label else ", in the table's order"
-        ax.set(xlabel=_text(" × ".join(self.dims) + order), ylabel=_text(self.units))
+        ax.set(
+            xlabel=style.literal(" × ".join(self.dims) + order), ylabel=style.literal(self.units)
+        )
 
     def label(self, row: dict[str, int]) -> str:
         parts = [f"{cells.short(x)}: {cells.label(self.bounds[x][i])}" for x, i in row.items()]
         letters = int(LETTERS * page.room())
         if len(line := ", ".join(parts)) <= letters:
-            return _text(line)
-        return _text("\n".join(textwrap.fill(part, letters) for part in parts))
+            return style.literal(line)
+        return style.literal("\n".join(textwrap.fill(part, letters) for part in parts))
 
 
 def caption(numbers: xr.Dataset) -> str:
@@ -159,8 +153,3 @@ def _without_interval(x: xr.DataArray) -> xr.DataArray:
 
 def _stage(x: xr.DataArray, stage: str) -> xr.DataArray:
     return x.sel(stage=stage) if "stage" in x.dims else x
-
-
-def _text(words: object) -> str:
-    """matplotlib would typeset what stands between dollar signs."""
-    return str(words).replace("$", r"\$")

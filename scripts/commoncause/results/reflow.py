@@ -50,13 +50,20 @@ def panels(
 
 
 def facets(
-    rows: int, columns: int, height: float, least: float, margin: float, sharex: bool = True
+    rows: int,
+    columns: int,
+    height: float,
+    least: float,
+    margin: float,
+    sharex: bool = True,
+    wrap: bool = False,
 ) -> tuple[Figure, Any]:
     """A figure and its like axes, [row, column], which share their y axis.
 
     `height` is a row's, `least` the width that a column needs, and `margin` that of the labels.
+    Columns break into lines on a narrow page, or with `wrap` on any.
     """
-    fit = max(1, int((page.room() - margin) / least)) if page.narrow() else columns
+    fit = max(1, int((page.room() - margin) / least)) if wrap or page.narrow() else columns
     lines = ceil(columns / fit)
     across = ceil(columns / lines)
     figure = style.new_figure(page.scale() * (2 * LEGEND + rows * lines * height))

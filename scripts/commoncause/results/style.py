@@ -44,6 +44,11 @@ def title(ax: Axes, letter: str, text: str) -> None:
     ax.set_title(rf"$\mathbf{{({letter})}}$ {text}")
 
 
+def literal(text: object) -> str:
+    """A user's words, which matplotlib must not take for a formula."""
+    return str(text).replace("$", r"\$")
+
+
 def context_colours(p: xr.DataArray) -> list[Any]:
     """Dark to light as p grows."""
     rank = p.values.argsort(kind="stable").argsort()

@@ -125,7 +125,7 @@ def page(plan: "Plan", folder: str) -> Step:
         image = [plan.path("figure", folder=folder, name=entry.name)] * entry.drawn
         inputs[entry.name] = [plan.numbers(folder, entry), *image]
     # These three names are reserved, so no entry has them.
-    if any(entry.question == "paper" for entry in entries):
+    if any(entry.question in ("paper", "inferences") for entry in entries):
         recipe = plan.scopes[folder].recipe
         batches = plan.explored(recipe)
         inputs["explorer"] = [plan.path("explore", recipe=recipe, explored=x) for x in batches]

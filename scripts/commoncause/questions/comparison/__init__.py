@@ -1,1 +1,3 @@
-FILES = ()
+"""How do a sweep's cells compare, in the questions for any net?"""
+
+FILES = ("comparison.py",)

@@ -1,1 +1,3 @@
-FILES = ()
+"""Does a model know the held-out answer, when it is asked through orders that it was taught?"""
+
+FILES = ("detours.py", "indirect.py")

@@ -1,21 +1,17 @@
 """A sweep at a glance: a row per cell, or maps where the cells are many."""
 
-import textwrap
-from string import ascii_letters
-
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.config.recipe import recipe_hash
 from commoncause.questions.mechanism import cell_tables, maps
 from commoncause.questions.mechanism.forms import attention_form
-from commoncause.results import cells, marks, page, reflow, style, tidy
+from commoncause.results import cell_rows, tidy
 from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.cell_rows import Column
 from commoncause.results.study import Study
-from commoncause.results.style import GUIDE, INK, ROLE
 
 title = "Behaviour, form and gain"
 section = "Mechanism"
@@ -23,15 +19,14 @@ needs = ("mechanism",)
 compares_cells = True
 
 BY_ROLE = ("kl_parent", "kl_parent_only", "cross_term", "F_w", "F_sigma")
-# Each column's estimate, its title, and the values to mark.
-COLUMNS: dict[str, tuple[str, tuple[float, ...]]] = {
-    "kl_parent_median": ("KL after all\nthe children", ()),
-    "log_odds_share_mean": ("Log-odds\nover Bayes's:\nall agree", (1,)),
-    "conflict_share_mean": ("The same:\nsome differ", (1,)),
-    "prior_share_mean": ("The same:\nthe prior", (1,)),
-    "query_weight_mean": ("Query\nweight", (0.5, 1)),
-    "antecedent_weight_mean": ("Antecedent\nweight", (0.5, 1)),
-    "F_sigma_mean": ("LayerNorm's\ngain, $F_\\sigma$", (1,)),
+COLUMNS = {
+    "kl_parent": Column("KL after all\nthe children", log=True, estimate="median", label="nats"),
+    "log_odds_share": Column("Log-odds\nover Bayes's:\nall agree", (1,)),
+    "conflict_share": Column("The same:\nsome differ", (1,)),
+    "prior_share": Column("The same:\nthe prior", (1,)),
+    "query_weight": Column("Query\nweight", (0.5, 1)),
+    "antecedent_weight": Column("Antecedent\nweight", (0.5, 1)),
+    "F_sigma": Column("LayerNorm's\ngain, $F_\\sigma$", (1,)),
 }
 # Each model's, as a mean over contexts.
 MEASURES = {
@@ -87,52 +82,13 @@ def summarise(study: Study) -> xr.Dataset:
 
 def panels(numbers: xr.Dataset) -> tidy.Panels:
     """A panel per measure, in reading order."""
-    if maps.suit(numbers):
-        return maps.panels(numbers)
-    return {
-        letter: tidy.pick(numbers, name.rpartition("_")[0], name)
-        for letter, name in zip(ascii_letters, _columns(numbers), strict=False)
-    }
-
-
-def _columns(numbers: xr.Dataset) -> dict[str, tuple[str, tuple[float, ...]]]:
-    return {name: x for name, x in COLUMNS.items() if numbers[name].notnull().any()}
+    return maps.panels(numbers) if maps.suit(numbers) else cell_rows.panels(numbers, COLUMNS)
 
 
 def draw(numbers: xr.Dataset) -> Figure:
     if maps.suit(numbers):
         return maps.draw(numbers)
-    grid, columns = cells.each(numbers), _columns(numbers)
-    labels = [_lines(cell, numbers) for _, cell in grid]
-    lines = [label.split("\n") for label in labels]
-    height = min(0.6 + max(0.4, 0.12 * max(map(len, lines))) * len(grid), 59.4)
-    margin = 0.15 + 0.055 * max(len(line) for label in lines for line in label)
-    figure, (axes,) = reflow.facets(1, len(columns), height, 0.68, margin, sharex=False)
-    for ax, (name, (title, guides)) in zip(axes, columns.items(), strict=True):
-        ax.set_title(title, size=style.points(7))
-        for y, (_, cell) in enumerate(grid):
-            _row(ax, y, cell[name.rpartition("_")[0]], cell[name])
-        for x in guides:
-            ax.axvline(x, **GUIDE)
-    axes[0].set(xlabel="nats", ylim=(len(grid) - 0.5, -0.5))
-    style.log_axis(axes[0].xaxis)
-    axes[0].set_yticks(range(len(grid)), labels)
-    marks.role_legend(figure, marks.estimate_key("mean (KL: median), 95% interval"))
-    return figure
-
-
-def _lines(cell: xr.Dataset, numbers: xr.Dataset) -> str:
-    lines = (f"{cells.short(key)}: {cells.label(cell[key])}" for key in cells.keys(numbers))
-    return "\n".join(textwrap.fill(line, int(8 * page.room())) for line in lines)
-
-
-def _row(ax: Axes, y: int, values: xr.DataArray, bounds: xr.DataArray) -> None:
-    for role, look in ROLE.items():
-        known, at = values.sel(role=role).dropna("model").values, y + marks.DODGE[role]
-        marks.dots(ax, known, at + marks.jitter(len(known)), **look)
-        value, low, high = bounds.sel(role=role).values
-        ax.plot([low, high], [at, at], color=INK, linewidth=0.9)
-        ax.plot(value, at, look["marker"], mfc="white", mec=INK, ms=4)
+    return cell_rows.draw(numbers, COLUMNS, 0.68, "mean (KL: median), 95% interval")
 
 
 def table(numbers: xr.Dataset) -> pd.DataFrame:
@@ -149,6 +105,10 @@ def table(numbers: xr.Dataset) -> pd.DataFrame:
         quantity=rows["measure"],
         units=[glossary[name][1] for name in rows["measure"]],
     )
+
+
+def readable(numbers: xr.Dataset) -> pd.DataFrame:
+    return cell_tables.readable(numbers)
 
 
 def caption(numbers: xr.Dataset) -> str:

@@ -27,14 +27,40 @@ glossary = {
     "query_weight": ("norm of the query term, over that of the single-token table", "1"),
     "antecedent_weight": ("norm of the antecedent term, over that of the single-token table", "1"),
     "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
+    "right_share_held_out": ("probability there on the variables that can come next", "1"),
+    "slope_held_out": ("slope of the log-odds on Bayes's at held-out positions", "1"),
+    "slope_supervised": ("the same slope after the same variables, in supervised contexts", "1"),
     "recipe": ("hash of the settings that determine the weights", "1"),
 }
 
 
 def summarise(study: Study) -> xr.Dataset:
     found = study["headline"].isel(checkpoint=0, drop=True)
+    by_context = _of_any_net(found) if study.config.process.unlike_paper else _of_the_fork(found)
+    steps = study["training"]["checkpoint_step"]
+    return xr.Dataset(
+        {
+            "step": steps.sel(checkpoint=study.config.checkpoint, drop=True),
+            **{name: x.mean({"context"} & {*x.dims}) for name, x in by_context.items()},
+            "recipe": recipe_hash(study.config),
+        },
+        attrs={"study": study.config.study},
+    )
+
+
+def _of_any_net(found: xr.Dataset) -> dict[str, xr.DataArray]:
+    return {
+        "kl_supervised": found["kl_supervised"],
+        "kl_held_out": held_out(found["kl_given"]),
+        "right_share_held_out": held_out(found["right_share"]),
+        "slope_held_out": held_out(found["slope"]),
+        "slope_supervised": supervised(found["slope"]),
+    }
+
+
+def _of_the_fork(found: xr.Dataset) -> dict[str, xr.DataArray]:
     one, every = (found["log_odds"].isel(agreeing=index, drop=True) for index in (0, -1))
-    by_context = {
+    return {
         "kl_supervised": found["kl_supervised"],
         "kl_held_out": held_out(found["kl_parent"]),
         "kl_held_out_parent_only": held_out(found["kl_parent_only"]),
@@ -45,17 +71,8 @@ def summarise(study: Study) -> xr.Dataset:
         "F_sigma_supervised": supervised(found["F_sigma"]),
         "query_weight": found["weight"].sel(term="query", drop=True),
         "antecedent_weight": found["weight"].sel(term="antecedent", drop=True),
+        "sparse_layer": found["sparse_layer"],
     }
-    steps = study["training"]["checkpoint_step"]
-    return xr.Dataset(
-        {
-            "step": steps.sel(checkpoint=study.config.checkpoint, drop=True),
-            **{name: x.mean("context") for name, x in by_context.items()},
-            "sparse_layer": found["sparse_layer"],
-            "recipe": recipe_hash(study.config),
-        },
-        attrs={"study": study.config.study},
-    )
 
 
 def table(numbers: xr.Dataset) -> pd.DataFrame:
@@ -63,7 +80,7 @@ def table(numbers: xr.Dataset) -> pd.DataFrame:
     keys, frames = cells.keys(numbers), []
     for label, cell in cells.each(numbers):
         rows = cell.reset_coords(drop=True).to_dataframe().dropna(subset="step")
-        rows = rows.astype({"step": int, "sparse_layer": int})
+        rows = rows.astype({x: "Int64" for x in ("step", "sparse_layer") if x in rows})
         runs = rows.index.str.extract(r"c(?P<held_out>.+)_seed(?P<seed>\d+)").astype({"seed": int})
         runs.insert(0, "cell", label if keys else numbers.attrs["study"])
         runs["checkpoint"] = numbers.attrs["checkpoint"]

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from commoncause.questions.paper.foreign_planes import foreign_plane_drop
-from commoncause.results.bootstrap import by_family
+from commoncause.results.bootstrap import Bootstrap, by_family
 from commoncause.results.study import Study, deficit, held_out, supervised
 
 Estimates = dict[str, xr.DataArray]
@@ -110,9 +110,12 @@ def _gain(study: Study) -> Estimates:
 
 
 def _writers(study: Study) -> Estimates:
+    return writer_claims(study.boot, study["gain"])
+
+
+def writer_claims(boot: Bootstrap, gain: xr.Dataset) -> Estimates:
     """The paper ranks each family's mean shares; families then count by their numbers of models."""
-    mean, gain = study.boot.mean, study["gain"]
-    family = gain["sparse_layer"]
+    mean, family = boot.mean, gain["sparse_layer"]
     # Each model counts as 0 outside its family, so these are the family's means times its share.
     weighted = mean(by_family(gain["writer_share"], family).fillna(0))
     sparse = xr.DataArray([f"a{n}" for n in weighted["family"].values], dims="family")

@@ -1,0 +1,149 @@
+"""Asking a model about any net: show it some variables' states, and set its answer beside Bayes's.
+
+In a large net a given prefix is rare, so each is built after the probe's histories, and weighted by
+its probability. Each history gets an order of its own for the variables.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations, groupby, permutations
+from math import comb, prod
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy.special import log_softmax, xlogy
+
+from commoncause.analysis.histories import LOGITS, Edits, Histories, probe_stream, stack_contexts
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.inference import evidence_of, posterior
+from commoncause.process.nets import Process
+from commoncause.process.posterior import following
+from commoncause.process.sampler import Sampler
+
+HISTORIES = 24  # for every 200 probe sequences; up to four variables then get each order equally
+MOST_CASES = 64  # variables with more joint states than this get a sample of so many
+
+
+class Cases(NamedTuple):
+    """States that some variables may be found in."""
+
+    variables: tuple[int, ...]
+    symbols: Array  # [case, variable]
+    weight: Array  # each case's probability; 0 for one that cannot happen
+
+
+class Answer(NamedTuple):
+    """The next symbol after each case."""
+
+    weight: Array
+    bayes: Array  # [case, symbol]
+    log_q: Array  # the model's, [history, case, symbol]; the rest is on other contexts' tokens
+
+    def kl(self) -> float:
+        each = xlogy(self.bayes, self.bayes) - self.bayes * self.log_q.mean(axis=0)
+        return float(self.weight @ each.sum(axis=1))
+
+
+class Asker:
+    def __init__(self, model: Transformer, probe: Array, context: int) -> None:
+        self.process, self.context, self.probe = model.process, context, probe
+        share = len(probe) // self.process.contexts
+        count = min(share, HISTORIES * max(1, share // 200))
+        self.histories = Histories(model, probe[context * share :][:count], context)
+        self.own = self.histories.tokens(np.arange(self.process.width))
+
+    def cases(self, variables: Sequence[int], most: int = MOST_CASES) -> Cases:
+        process, listed = self.process, list(variables)
+        if (count := prod(process.sizes[listed].tolist())) > most:
+            stream = probe_stream(self.probe, 1 + self.context)
+            values = Sampler(process).values(stream, np.full(most, self.context))[listed].T
+            symbols = process.first_symbol[listed] + values
+            return Cases(tuple(listed), symbols, np.full(most, 1 / most))
+        values = np.indices(process.sizes[listed]).reshape(len(listed), count).T
+        symbols = process.first_symbol[listed] + values
+        chance = posterior(process, self.context, evidence_of(process, symbols)).chance
+        return Cases(tuple(listed), symbols, chance)
+
+    def prefixes(self, cases: Cases) -> Array:
+        """[history, case, slot], in orders that go through no hidden token."""
+        variables, count, given = cases.variables, self.histories.count, {*self.process.given}
+        orders: Sequence[Sequence[int]]
+        if len(variables) <= 4:
+            orders = list(permutations(range(len(variables))))
+        else:
+            orders = list(probe_stream(self.probe).uniform(4 * count, len(variables)).argsort())
+        shown = [x for x in orders if {variables[i] for i in x[:-1][: len(given)]} != given]
+        return cases.symbols[:, [shown[h % len(shown)] for h in range(count)]].swapaxes(0, 1)
+
+    def log_q(self, prefixes: Array, add: Edits | None = None) -> Array:
+        """The model's next symbol after [history, prefix, slot], which may have no slot."""
+        if prefixes.shape[-1]:
+            logits = self.histories.run(prefixes, [LOGITS], add)[LOGITS]
+        else:
+            logits = self.histories.opening()[:, None].repeat(prefixes.shape[-2], axis=1)
+        return log_softmax(logits, axis=-1)[..., self.own]
+
+    def ask(self, questions: Sequence[Cases]) -> list[Answer]:
+        """Neighbours of one length share a pass."""
+        answers: list[Answer] = []
+        for _, alike in groupby(questions, lambda x: len(x.variables)):
+            group = list(alike)
+            ends = np.cumsum([len(x.weight) for x in group])[:-1]
+            evidence = evidence_of(self.process, np.vstack([x.symbols for x in group]))
+            bayes = np.split(following(self.process, self.context, evidence), ends)
+            log_q = np.split(self.log_q(np.hstack(list(map(self.prefixes, group)))), ends, axis=1)
+            answers += map(Answer, (x.weight for x in group), bayes, log_q)
+        return answers
+
+
+def by_context(
+    model: Transformer, probe: Array, measure: Callable[[Asker], xr.Dataset]
+) -> xr.Dataset:
+    askers = (Asker(model, probe, context) for context in range(model.process.contexts))
+    return stack_contexts(list(map(measure, askers)))
+
+
+def within(process: Process, log_q: Array) -> Array:
+    """Each variable's log-probabilities, given that it comes next; [..., symbol]."""
+    totals = np.logaddexp.reduceat(log_q, process.first_symbol, axis=-1)
+    return log_q - totals[..., process.symbol_variable]
+
+
+def told(process: Process, answer: Answer) -> Answer:
+    """Both sides told which variable is next. Its `kl` is then a sum over the variables."""
+    totals = np.add.reduceat(answer.bayes, process.first_symbol, axis=-1)
+    bayes = answer.bayes / np.where(totals > 0, totals, 1)[:, process.symbol_variable]
+    return Answer(answer.weight, bayes, within(process, answer.log_q))
+
+
+def slope(process: Process, answer: Answer) -> float:
+    """Of the model's log-odds on Bayes's, over the cases, for every two states of a variable.
+
+    Each pair has an intercept of its own, so knowing the prior earns nothing. Odds that Bayes makes
+    infinite take no part. NaN where the evidence moves none of the others.
+    """
+    spans = zip(process.first_symbol, process.sizes, strict=False)
+    i, j = np.array([x for first, k in spans for x in combinations(range(first, first + k), 2)]).T
+    possible = answer.bayes > 0
+    weight = answer.weight[:, None] * (possible[:, i] & possible[:, j])
+    log_b, log_q = np.log(np.where(possible, answer.bayes, 1)), answer.log_q.mean(axis=0)
+    x, y = log_b[:, i] - log_b[:, j], log_q[:, i] - log_q[:, j]
+    x -= (weight * x).sum(axis=0) / np.maximum(weight.sum(axis=0), 1e-300)
+    return ratio((weight * x * y).sum(), (weight * x * x).sum())
+
+
+def ratio(top: float, square: float) -> float:
+    return float(top / square) if square > 1e-12 else np.nan
+
+
+def some_sets(items: Sequence[int], size: int, most: int, probe: Array) -> list[tuple[int, ...]]:
+    """All the sets of that size, or a sample that depends on the probe set alone."""
+    if comb(len(items), size) <= most:
+        return list(combinations(items, size))
+    drawn = probe_stream(probe, 100 + size).uniform(most, len(items)).argsort()[:, :size]
+    return sorted({tuple(items[i] for i in sorted(each)) for each in drawn})
+
+
+def named(process: Process, variables: Sequence[int]) -> str:
+    return ", ".join(process.names[v] for v in variables)

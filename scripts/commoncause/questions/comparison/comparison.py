@@ -1,0 +1,119 @@
+"""The headline measures of the questions for any net, with a row per cell."""
+
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from commoncause.questions.independence import independence
+from commoncause.questions.inferences import after_sets
+from commoncause.questions.latents.latents import middle
+from commoncause.results import cell_rows, cells, roles, tidy, wording
+from commoncause.results.cell_rows import Column
+from commoncause.results.study import Study
+
+title = "The held-out inference, cell by cell"
+section = "Comparison"
+needs = ("after_sets", "shifts", "detours", "decoding")
+compares_cells = True
+
+COLUMNS = {
+    "kl_given": Column("KL after the\ngiven variables", log=True),
+    "right_share": Column("Probability on\nthe variables left", (1,)),
+    "slope": Column("Slope on\nBayes's log-odds", (1,)),
+    "slope_indirect": Column("The same,\nasked indirectly", (1,)),
+    "leak_given": Column("Shift there that\nis screened off", (0,)),
+    "leak_elsewhere": Column("The same,\nelsewhere", (0,)),
+    "away_given": Column("Explaining away\nthere: slope", (1,)),
+    "away_elsewhere": Column("The same,\nelsewhere", (1,)),
+    "unexplained": Column("Latent probe's\nerror", log=True),
+    "unexplained_shuffled": Column("The same,\nshuffled", log=True),
+    "steered": Column("Steered children:\nslope", (1,)),
+    "steered_random": Column("The same,\nat random", (0,)),
+}
+LEAK, _, AWAY = (text for text, _ in independence.MEASURES.values())
+
+glossary = roles.with_means(
+    {
+        **after_sets.HEADLINES,
+        "kl_direct": ("KL after the given variables, told which variable is next", "nats"),
+        "kl_indirect": ("the same KL, asked through trained orders", "nats"),
+        "slope_indirect": ("slope of the log-odds on Bayes's, asked through trained orders", "1"),
+        "leak_given": (f"{LEAK}, after the given variables", "1"),
+        "leak_elsewhere": (f"{LEAK}, after other variables", "1"),
+        "away_given": (f"{AWAY}, after the given variables", "1"),
+        "away_elsewhere": (f"{AWAY}, after other variables", "1"),
+        "unexplained": (
+            "share of a latent posterior's variance that a probe leaves, half-way",
+            "1",
+        ),
+        "unexplained_given": (
+            "the same share after the given variables, where none is fitted",
+            "1",
+        ),
+        "unexplained_shuffled": ("the same share, with the beliefs dealt out at random", "1"),
+        "steered": ("slope of the children's shift on Bayes's, along the probe's pattern", "1"),
+        "steered_weights": ("the same slope, along the probe's weights", "1"),
+        "steered_random": ("the same slope along random directions, in root mean square", "1"),
+    }
+)
+
+
+def summarise(study: Study) -> xr.Dataset:
+    found, detours = study.pooled["after_sets"], study.pooled["detours"]
+    measures = {name: found[name] for name in after_sets.HEADLINES}
+    measures["kl_direct"], measures["kl_indirect"] = _along(detours["kl_told"], "asked")
+    measures["slope_indirect"] = _along(detours["slope"], "asked")[1]
+    shifts = independence.measures(study.pooled["shifts"])
+    measures["leak_elsewhere"], measures["leak_given"] = _along(shifts["leak"], "position")
+    measures["away_elsewhere"], measures["away_given"] = _along(shifts["away_slope"], "position")
+    latent = study.pooled["decoding"]
+    if "unexplained" in latent:
+        errors = _along(middle(latent["unexplained"]).mean("latent"), "position")
+        measures["unexplained"], measures["unexplained_given"] = errors
+        measures["unexplained_shuffled"] = middle(latent["unexplained_shuffled"]).mean("latent")
+        steered = _along(middle(latent["steered"]).mean("link"), "direction")
+        measures["steered_weights"], measures["steered"], measures["steered_random"] = steered
+    # Cells are joined, so each has every measure.
+    lacking = found["slope"].where(False)
+    return roles.estimates(
+        study.boot, {x: measures.get(x, lacking) for x in glossary if "_mean" not in x}
+    )
+
+
+def _along(x: xr.DataArray, dim: str) -> list[xr.DataArray]:
+    return [x.isel({dim: index}, drop=True) for index in range(x.sizes[dim])]
+
+
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    """What the figure leaves out stands under no panel."""
+    shown = cell_rows.panels(numbers, COLUMNS)
+    rest = [str(x) for x in numbers if not any(x in each for each in shown.values())]
+    return {**shown, "": tidy.pick(numbers, *rest)}
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    return cell_rows.draw(numbers, COLUMNS)
+
+
+def readable(numbers: xr.Dataset) -> pd.DataFrame:
+    """The trained models' means in held-out contexts, as text."""
+    here = numbers.sel(stage="trained", role="held-out")
+    titles = {
+        "kl_supervised": "supervised KL",
+        "kl_given": "held-out KL",
+        "slope": "slope",
+        "slope_indirect": "slope, asked indirectly",
+    }
+    return pd.DataFrame(
+        {"cell": label} | {y: wording.estimate(cell[f"{x}_mean"]) for x, y in titles.items()}
+        for label, cell in cells.each(here)
+    )
+
+
+def caption(numbers: xr.Dataset) -> str:
+    return (
+        "A row per cell, and a dot per model. The given variables are those after which a held-out "
+        "context hides the rest of its record. Dashed lines are Bayes. A shift is the total "
+        "variation of a prediction when one shown variable changes. Probes and steering are "
+        "half-way through the model. A measure that the net does not have is left out."
+    )

@@ -1,0 +1,106 @@
+"""The shifts that evidence causes, the model's against Bayes's."""
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from commoncause.questions.independence import shifts
+from commoncause.questions.independence.kinds import KINDS
+from commoncause.results import marks, reflow, roles, style, tidy, wording
+from commoncause.results.bootstrap import by_role
+from commoncause.results.study import Study
+from commoncause.results.style import GUIDE, INK, ROLE
+
+title = "Screening off and explaining away"
+section = "Independence"
+needs = ("shifts",)
+
+POSITIONS = ("elsewhere", "held-out position")
+MARKERS = dict(zip(KINDS, "os^", strict=True))
+MEASURES = {
+    "leak": ("the model's shift where d-separation makes Bayes's 0, in total variation", "1"),
+    "linked_slope": ("slope of the model's shifts on Bayes's, where the graph links the two", "1"),
+    "away_slope": ("slope of the model's shifts on Bayes's, where one explains away", "1"),
+}
+HEADINGS = ("Screened off", "Linked", "Explaining away")
+
+glossary = {
+    **shifts.glossary,
+    **roles.with_means(MEASURES),
+    "position": ("after the given variables of the held-out inference, or after others", "1"),
+    "kind": ("what the graph says of the target and the evidence", "1"),
+}
+
+
+def measures(found: xr.Dataset) -> dict[str, xr.DataArray]:
+    """By model, context and position."""
+    here = found["is_given"] == xr.DataArray([False, True], {"position": list(POSITIONS)})
+    linked, screened, away = (found.where(here & (found["graph_says"] == n)) for n in range(3))
+
+    def slope(x: xr.Dataset) -> xr.DataArray:
+        square = x["bayes_square"].sum("triple")
+        return x["along"].sum("triple") / square.where(square > 1e-12)
+
+    leak = screened["shift"].mean("triple")
+    return {"leak": leak, "linked_slope": slope(linked), "away_slope": slope(away)}
+
+
+def summarise(study: Study) -> xr.Dataset:
+    found = study["shifts"]
+    kinds = found["graph_says"] == xr.DataArray(range(len(KINDS)), {"kind": list(KINDS)})
+    points = {
+        name: by_role(found[name].where(kinds)).mean(["model", "context"])
+        for name in ("shift", "shift_bayes")
+    }
+    return roles.estimates(study.boot, measures(study.pooled["shifts"])).assign(points)
+
+
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    sides = (numbers.isel(triple=numbers["is_given"].values == x) for x in (False, True))
+    points = (tidy.points(side, "shift_bayes", "shift") for side in sides)
+    strips = (tidy.pick(numbers, name, f"{name}_mean") for name in MEASURES)
+    return dict(zip("abcde", (*points, *strips), strict=True))
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    figure, axes = reflow.panels(5.0, [1, 1], [1, 1, 1], heights=[1.2, 1])
+    for ax, letter, position in zip(axes, "ab", POSITIONS, strict=False):
+        style.title(ax, letter, "Elsewhere" if letter == "a" else "At the held-out position")
+        _points(ax, numbers.isel(triple=numbers["is_given"].values == (position != POSITIONS[0])))
+        marks.same_limits(ax, [0], numbers["shift"], numbers["shift_bayes"])
+    for ax, letter, name, heading in zip(axes[2:], "cde", MEASURES, HEADINGS, strict=True):
+        style.title(ax, letter, heading)
+        label, bayes = ("shift", 0) if name == "leak" else ("slope on Bayes's shifts", 1)
+        ticks = [x.replace(" ", "\n") for x in POSITIONS]
+        marks.controlled(ax, numbers, name, label, bayes, "position", ticks)
+    kinds = (marks.key(x, marker=y, mfc="none", mec=INK) for x, y in MARKERS.items())
+    marks.controlled_legend(figure, *kinds)
+    return figure
+
+
+def _points(ax: Axes, numbers: xr.Dataset) -> None:
+    for role, look in ROLE.items():
+        for kind, marker in MARKERS.items():
+            x, y = (numbers[name].sel(role=role, kind=kind) for name in ("shift_bayes", "shift"))
+            ax.plot(x, y, marker, mfc="none", mec=look["color"], mew=0.7, ms=4)
+    ax.axline((0, 0), slope=1, **GUIDE)
+    ax.set(xlabel="Bayes's shift", ylabel="the models' mean shift")
+
+
+def caption(numbers: xr.Dataset) -> str:
+    def both(name: str) -> str:
+        bounds = numbers[f"{name}_mean"].sel(stage="trained")
+        known = [x for x in POSITIONS if bounds.sel(position=x).notnull().any()]
+        where = {POSITIONS[0]: "elsewhere", POSITIONS[1]: "at the held-out position"}
+        said = (f"{where[x]}, {wording.by_role(bounds, position=x)}" for x in known)
+        return "; ".join(said) or "no such case is asked in this net"
+
+    return (
+        "A shift is the total variation between a target's predictions when one shown variable "
+        "changes and the others stay, with the model told that the target is next. (a, b) A mark "
+        "for each target, evidence and rest. (c) Where d-separation makes Bayes's shift 0, the "
+        f"model's is: {both('leak')}. An untrained model's is small too, since it ignores all "
+        "evidence. (d) The slope of the model's shifts on Bayes's, where the graph links the two: "
+        f"{both('linked_slope')}. (e) The same where they depend on each other only because a "
+        f"common effect is shown: {both('away_slope')}."
+    )

@@ -1,0 +1,87 @@
+"""How far a target's prediction moves when one piece of evidence changes, and the rest stays."""
+
+from itertools import combinations
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis import asking
+from commoncause.analysis.asking import MOST_CASES, Answer, Asker, Cases, named, some_sets
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.inference import evidence_of, posterior
+from commoncause.process.nets import Process
+from commoncause.questions.independence.kinds import kind
+
+shown = False
+
+LARGEST, MOST_SETS = 3, 10  # the variables shown, but for the given ones; the sets of each size
+
+Change = tuple[int, tuple[int, ...]]  # the evidence that changes, and the variables that stay
+
+glossary = {
+    "shift": ("total variation between the model's predictions, as the evidence changes", "1"),
+    "shift_bayes": ("total variation between Bayes's predictions, as the evidence changes", "1"),
+    "along": ("inner product of the model's shift and Bayes's", "1"),
+    "bayes_square": ("squared length of Bayes's shift", "1"),
+    "graph_says": ("0 linked, 1 screened off, 2 explaining away", "1"),
+    "triple": ("target ~ evidence | what else is shown", "1"),
+    "is_given": ("whether the variables shown are the given ones of the held-out inference", "1"),
+}
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    process = model.process
+    sizes, variables = range(1, min(LARGEST + 1, process.variables)), range(process.variables)
+    sets = {x for size in sizes for x in some_sets(variables, size, MOST_SETS, probe)}
+    changes = [
+        (evidence, tuple(v for v in each if v != evidence))
+        for each in sorted({*sets, tuple(process.given)}, key=lambda x: (len(x), x))
+        for evidence in each
+    ]
+    return asking.by_context(model, probe, lambda asker: _measure(asker, changes))
+
+
+def _measure(asker: Asker, changes: list[Change]) -> xr.Dataset:
+    process, parents = asker.process, asker.process.nets[asker.context].parents
+    questions, chances = zip(*(_cases(asker, *change) for change in changes), strict=True)
+    rows, labels, is_given = [], [], []
+    for (evidence, rest), answer, chance in zip(
+        changes, asker.ask(questions), chances, strict=True
+    ):
+        found = _shifts(process, asking.told(process, answer), chance)
+        for target in (v for v in range(process.variables) if v != evidence and v not in rest):
+            rows.append([*found[:, target], kind(parents, target, evidence, rest)])
+            label = f"{process.names[target]} ~ {process.names[evidence]} | {named(process, rest)}"
+            labels.append(label.removesuffix(" | "))
+            is_given.append({evidence, *rest} == {*process.given})
+    return xr.Dataset(
+        {name: ("triple", x) for name, x in zip(glossary, np.transpose(rows), strict=False)},
+        coords={"triple": labels, "is_given": ("triple", is_given)},
+    )
+
+
+def _cases(asker: Asker, evidence: int, rest: tuple[int, ...]) -> tuple[Cases, Array]:
+    """Each case of the rest with each state of the evidence; and P(state | case), [case, state]."""
+    process, k = asker.process, asker.process.sizes[evidence]
+    stay = asker.cases(rest, max(4, MOST_CASES // k))
+    chance = posterior(process, asker.context, evidence_of(process, stay.symbols)).of[evidence]
+    own = np.tile(process.first_symbol[evidence] + np.arange(k), len(chance))
+    symbols = np.column_stack([stay.symbols.repeat(k, axis=0), own])
+    return Cases((*rest, evidence), symbols, (stay.weight[:, None] * chance).ravel()), chance
+
+
+def _shifts(process: Process, answer: Answer, chance: Array) -> Array:
+    """[measure, target]. Two states count by the chance that two draws of the evidence give them.
+
+    The model's predictions are compared on the same history, in the same order.
+    """
+    k, q = chance.shape[1], np.exp(answer.log_q)
+    sums, total = np.zeros((4, process.width)), 0.0
+    for i, j in combinations(range(k), 2):
+        weight = answer.weight[i::k] * chance[:, j]
+        ours, bayes = q[:, i::k] - q[:, j::k], answer.bayes[i::k] - answer.bayes[j::k]
+        parts = [abs(ours).mean(axis=0) / 2, abs(bayes) / 2, ours.mean(axis=0) * bayes, bayes**2]
+        sums, total = sums + weight @ np.array(parts), total + weight.sum()
+    # Evidence that the rest determines cannot change, and so shifts nothing.
+    return np.add.reduceat(sums, process.first_symbol, axis=1) / (total or 1)

@@ -1,0 +1,54 @@
+"""The held-out inference, asked directly and through orders that were trained.
+
+With b the last of the given variables and a the others, P(T | a, b) ∝ P(T | a) P(b | a, T).
+Neither factor is predicted after exactly the given variables, so both were trained.
+"""
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis import asking
+from commoncause.analysis.asking import Asker, within
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+
+shown = False
+
+WAYS = ("directly", "indirectly")
+
+glossary = {
+    "kl_told": ("KL from Bayes after the given variables, told which variable is next", "nats"),
+    "slope": ("slope there of the model's log-odds on Bayes's", "1"),
+    "asked": ("in the held-out order, or by Bayes's rule from two trained ones", "1"),
+}
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    return asking.by_context(model, probe, _measure)
+
+
+def indirectly(asker: Asker, prefixes: Array) -> Array:
+    """log P(T | a) + log P(b | a, T), [history, case, symbol]; 0 for the given variables' own."""
+    process, a, b = asker.process, prefixes[..., :-1], prefixes[..., -1]
+    left = np.flatnonzero(~np.isin(process.symbol_variable, process.given))
+    T = np.broadcast_to(left, (*b.shape, len(left))).reshape(len(b), -1, 1)
+    after_T = asker.log_q(np.concatenate([a.repeat(len(left), axis=1), T], axis=-1))
+    likelihood = np.take_along_axis(within(process, after_T), b.repeat(len(left), 1)[..., None], -1)
+    joint = np.zeros((*b.shape, process.width))
+    joint[..., left] = asker.log_q(a)[..., left] + likelihood.reshape(*b.shape, -1)
+    return joint
+
+
+def _measure(asker: Asker) -> xr.Dataset:
+    process, cases = asker.process, asker.cases(asker.process.given)
+    (direct,) = asker.ask([cases])
+    indirect = direct._replace(log_q=indirectly(asker, asker.prefixes(cases)))
+    answers = [asking.told(process, each) for each in (direct, indirect)]
+    targets = process.variables - len(process.given)
+    return xr.Dataset(
+        {
+            "kl_told": ("asked", [each.kl() / targets for each in answers]),
+            "slope": ("asked", [asking.slope(process, each) for each in answers]),
+        },
+        coords={"asked": list(WAYS)},
+    )

@@ -1,0 +1,62 @@
+"""The held-out answer, asked directly and indirectly."""
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from commoncause.questions.indirect import detours
+from commoncause.questions.indirect.detours import WAYS
+from commoncause.results import marks, reflow, roles, style, tidy, wording
+from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.study import Study
+
+title = "The held-out answer, asked two ways"
+section = "Indirect"
+needs = ("detours",)
+
+glossary = {
+    **roles.with_means(detours.glossary),
+    "kl_told_median": ("the KL, told which variable is next: median over models", "nats"),
+    "nearer_share": ("share of the models that are nearer to Bayes when asked indirectly", "1"),
+}
+
+
+def summarise(study: Study) -> xr.Dataset:
+    both = study.pooled["detours"]
+    numbers = roles.estimates(study.boot, {name: both[name] for name in ("kl_told", "slope")})
+    kl = by_role(study["detours"]["kl_told"]).mean("context")
+    direct, indirect = (kl.sel(asked=way, drop=True) for way in WAYS)
+    return numbers.assign(
+        kl_told_median=interval(study.boot.median(kl)),
+        nearer_share=interval(study.boot.mean((indirect < direct).where(direct.notnull()))),
+    )
+
+
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return {
+        "a": tidy.pick(numbers, "kl_told", "kl_told_mean"),
+        "b": tidy.pick(numbers, "slope", "slope_mean"),
+    }
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    figure, axes = reflow.panels(2.7, [1, 1])
+    style.title(axes[0], "a", "Error")
+    marks.controlled(axes[0], numbers, "kl_told", "KL (nats)", None, "asked", WAYS)
+    style.title(axes[1], "b", "Weight of evidence")
+    marks.controlled(axes[1], numbers, "slope", "slope on Bayes's log-odds", 1, "asked", WAYS)
+    marks.controlled_legend(figure)
+    return figure
+
+
+def caption(numbers: xr.Dataset) -> str:
+    held_out = numbers.sel(stage="trained", role="held-out")
+    return (
+        "A dot per model. Asked indirectly, the target is put before the last of the given "
+        "variables, and Bayes's rule joins two predictions that were both trained. Either way the "
+        "model is told which variable is the target. (a) In held-out contexts the mean KL is "
+        f"{wording.each(held_out['kl_told_mean'], 'asked')}, and the median "
+        f"{wording.each(held_out['kl_told_median'], 'asked')}. The share of models that are nearer "
+        f"to Bayes indirectly is {wording.estimate(held_out['nearer_share'])}. (b) The slope there "
+        f"is {wording.each(held_out['slope_mean'], 'asked')}. On the paper's fork, twice the slope "
+        "is the log-odds after two agreeing children, over λ."
+    )

@@ -1,0 +1,78 @@
+"""The error after each set of shown variables, and the answer at the held-out position."""
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis import asking
+from commoncause.analysis.asking import Answer, Asker, named, some_sets
+from commoncause.analysis.divergence import divergences
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import Process
+
+shown = False
+
+MOST_SETS = 40  # five variables have 30; a larger net gets a sample of each size
+
+HEADLINES = {
+    "kl_supervised": ("KL from Bayes to the model at supervised positions", "nats"),
+    "kl_given": ("KL from Bayes to the model after the given variables", "nats"),
+    "right_share": ("probability there on the variables that can come next", "1"),
+    "slope": ("slope there of the model's log-odds on Bayes's", "1"),
+}
+glossary = {
+    **HEADLINES,
+    "kl": ("KL from Bayes to the model after a set of variables", "nats"),
+    "bayes": ("Bayes's probability of a state, after a case of the given variables", "1"),
+    "predicted": ("the model's probability of that state, told which variable is next", "1"),
+    "shown": ("the variables that the record has shown", "1"),
+    "is_given": ("whether they are the given ones, after which the rest is held out", "1"),
+    "case": ("states of the given variables, or the number of a sampled case", "1"),
+    "state": ("a state of a variable that can come next", "1"),
+}
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    process, sizes = model.process, range(1, model.process.variables)
+    most = 10 if process.variables <= 5 else max(1, MOST_SETS // len(sizes))
+    sets = {x for size in sizes for x in some_sets(range(process.variables), size, most, probe)}
+    ordered = sorted({*sets, tuple(process.given)}, key=lambda x: (len(x), x))
+    found = asking.by_context(model, probe, lambda asker: _measure(asker, ordered))
+    return found.assign(kl_supervised=supervised_kl(model, probe))
+
+
+def supervised_kl(model: Transformer, probe: Array) -> xr.DataArray:
+    return divergences(model, probe, np.zeros(probe.shape[1], int), 1)["kl_supervised"].isel(bin=0)
+
+
+def held_out_measures(process: Process, answer: Answer) -> dict[str, float]:
+    can_come = ~np.isin(process.symbol_variable, process.given)
+    return {
+        "kl_given": answer.kl(),
+        "right_share": answer.weight @ np.exp(answer.log_q[..., can_come]).sum(-1).mean(axis=0),
+        "slope": asking.slope(process, answer),
+    }
+
+
+def _measure(asker: Asker, sets: list[tuple[int, ...]]) -> xr.Dataset:
+    process, questions = asker.process, list(map(asker.cases, sets))
+    answers, given = asker.ask(questions), sets.index(tuple(process.given))
+    told, symbols = asking.told(process, answers[given]), np.array(process.symbols)
+    can_come = ~np.isin(process.symbol_variable, process.given)
+    possible = np.where(told.weight > 0, 1, np.nan)[:, None]
+    cases = [" ".join(x) for x in symbols[questions[given].symbols]]
+    sampled = np.prod(process.sizes[process.given], dtype=float) > len(cases)
+    return xr.Dataset(
+        {
+            **held_out_measures(process, answers[given]),
+            "kl": ("shown", [answer.kl() for answer in answers]),
+            "bayes": (("case", "state"), possible * told.bayes[:, can_come]),
+            "predicted": (("case", "state"), possible * np.exp(told.log_q).mean(0)[:, can_come]),
+        },
+        coords={
+            "shown": [named(process, x) for x in sets],
+            "is_given": ("shown", np.arange(len(sets)) == given),
+            "case": [f"sample {n + 1}" for n in range(len(cases))] if sampled else cases,
+            "state": symbols[can_come],
+        },
+    )

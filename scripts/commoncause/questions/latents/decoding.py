@@ -1,0 +1,87 @@
+"""Each latent variable's posterior: read from the residual by a probe, and steered."""
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis import asking
+from commoncause.analysis.asking import Asker
+from commoncause.analysis.histories import model_random
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.inference import posterior
+from commoncause.process.posterior import States, states
+from commoncause.questions.latents import probing
+from commoncause.questions.latents.probing import Points
+from commoncause.questions.latents.steering import DIRECTIONS, Steering
+
+shown = False
+
+SHUFFLES = 3
+POSITIONS = ("elsewhere", "held-out position")
+
+glossary = {
+    "latents": ("number of latent variables", "1"),
+    "unexplained": ("share of the posterior's variance that a linear probe leaves", "1"),
+    "unexplained_shuffled": ("the same elsewhere, with the beliefs dealt out at random", "1"),
+    "steered": ("slope of a child's shift on Bayes's, as the belief is steered", "1"),
+    "latent": ("a latent variable", "1"),
+    "link": ("a latent variable, and a shown child of it", "1"),
+    "depth": ("depth in the residual stream; a half is after a block's attention", "blocks"),
+    "position": ("after the given variables of the held-out inference, or after others", "1"),
+    "direction": ("along the probe's weights or its pattern, or at random", "1"),
+}
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    process = model.process
+    count = np.full(process.contexts, len(process.names) - process.variables)
+    if not count.any():  # a sweep may ask it of cells that have none
+        return xr.Dataset({"latents": ("context", count)}, {"context": range(len(count))})
+    found, random = states(process, probe), model_random(model)
+    points = probing.points(model, probe, found)
+    measured = asking.by_context(model, probe, lambda x: _measure(x, found, points, random))
+    return measured.assign(latents=("context", count))
+
+
+def _measure(
+    asker: Asker, found: States, points: Points, random: np.random.Generator
+) -> xr.Dataset:
+    process, hooks = asker.process, probing.sites(asker.histories.model)
+    own = found.context[points.state] == asker.context
+    distinct, state = np.unique(points.state[own], return_inverse=True)
+    beliefs = posterior(process, asker.context, found.evidence[distinct]).of
+    residuals, half, is_given = (
+        points.x[:, own].astype(float),
+        points.half[own],
+        points.is_given[own],
+    )
+    errors, shuffled, steered, links = [], [], [], []
+    for latent in range(process.variables, len(process.names)):
+        belief, steering = beliefs[latent][state], Steering(asker, latent)
+        others = [random.permutation(beliefs[latent])[state] for _ in range(SHUFFLES)]
+        scores = np.array(
+            [
+                [probing.unexplained(x, y, half, is_given) for x in residuals]
+                for y in (belief, *others)
+            ]
+        )
+        errors.append(scores[0])
+        shuffled.append(scores[1:, :, 0].mean(axis=0))
+        probes = (probing.fitted(x[~is_given], belief[~is_given]) for x in residuals)
+        steered.append([steering.slopes(x, y, random) for x, y in zip(hooks, probes, strict=True)])
+        links += [f"{process.names[latent]} → {process.names[v]}" for v in steering.children]
+    by_link = np.concatenate(steered, axis=-1) if links else np.full((len(hooks), 3, 1), np.nan)
+    return xr.Dataset(
+        {
+            "unexplained": (("latent", "depth", "position"), errors),
+            "unexplained_shuffled": (("latent", "depth"), shuffled),
+            "steered": (("depth", "direction", "link"), by_link),
+        },
+        coords={
+            "latent": process.names[process.variables :],
+            "depth": np.arange(len(hooks)) / 2,
+            "position": list(POSITIONS),
+            "direction": list(DIRECTIONS),
+            "link": links or ["none"],
+        },
+    )

@@ -1,0 +1,62 @@
+"""Moving the belief about a latent variable, to see whether its children follow as Bayes says."""
+
+import networkx as nx
+import numpy as np
+
+from commoncause.analysis.asking import Asker, ratio, within
+from commoncause.core.arrays import Array
+from commoncause.process.inference import evidence_of, posterior
+from commoncause.process.nets import Process
+from commoncause.questions.latents.probing import Probe
+
+STEP = 0.2  # of the way between the uniform belief and certainty: 0.1 for two states
+RANDOM = 4  # directions, each as long as the pattern
+MOST_PREFIXES = 12
+DIRECTIONS = ("weights", "pattern", "random")
+
+
+def children(process: Process, latent: int) -> list[int]:
+    """The shown variables that it reaches, in any context, through latent ones alone."""
+    links = [(x, v) for net in process.nets for v, own in enumerate(net.parents) for x in own]
+    graph = nx.DiGraph([(x, v) for x, v in links if x >= process.variables])
+    graph.add_node(latent)
+    return sorted(v for v in nx.descendants(graph, latent) if v < process.variables)
+
+
+class Steering:
+    """After single tokens, other than at the held-out position."""
+
+    def __init__(self, asker: Asker, latent: int) -> None:
+        process, k = asker.process, asker.process.sizes[latent]
+        self.asker, self.children = asker, children(process, latent)
+        symbols = np.flatnonzero([[v] != process.given for v in process.symbol_variable])
+        symbols = symbols[:: -(-len(symbols) // MOST_PREFIXES)]
+        self.changes = np.unique(STEP * np.vstack([np.eye(k) - 1 / k, 1 / k - np.eye(k)]), axis=0)
+        self.prefixes = np.tile(symbols, len(self.changes))[:, None]
+
+        evidence = evidence_of(process, symbols[:, None]).repeat(k, axis=0)
+        evidence[:, latent] = np.tile(np.arange(k), len(symbols))
+        found = posterior(process, asker.context, evidence)
+        chance = found.chance.reshape(-1, k)
+        self.weight = chance.sum(axis=1) * (chance > 0).all(axis=1)  # a certain belief cannot move
+        if_latent = np.hstack(found.of[: process.variables]).reshape(len(symbols), k, -1)
+        self.bayes = np.einsum("cl,pls->cps", self.changes, if_latent)  # 0 for what is shown
+
+    def slopes(self, hook: str, probe: Probe, random: np.random.Generator) -> Array:
+        """Of each child's shift on Bayes's, [DIRECTIONS, child]. Random directions' have no sign of
+        their own, so they get the root mean square."""
+        process, own = self.asker.process, probe.directions()
+        noise = random.normal(size=(RANDOM, *probe.W.shape))
+        noise -= noise.mean(axis=2, keepdims=True)
+        noise *= np.linalg.norm(own["pattern"]) / np.linalg.norm(noise, axis=(1, 2), keepdims=True)
+        maps = np.array([own["weights"], own["pattern"], *noise])
+        added = np.einsum("mdl,cl->mcd", maps, self.changes).repeat(len(self.weight), axis=1)
+        prefixes = np.tile(self.prefixes, (len(maps), 1))
+        log_q = self.asker.log_q(prefixes, {hook: np.vstack(added).astype(np.float32)})
+        q = np.exp(within(process, log_q)).mean(axis=0).reshape(len(maps), *self.bayes.shape)
+        # The changes come in opposite pairs, so the unsteered prediction drops out.
+        along = np.einsum("mcps,cps,p->ms", q, self.bayes, self.weight)
+        square = np.einsum("cps,p->s", self.bayes**2, self.weight)
+        of = [process.symbol_variable == child for child in self.children]
+        found = np.array([[ratio(x[i].sum(), square[i].sum()) for i in of] for x in along])
+        return np.vstack([found[:2], np.sqrt((found[2:] ** 2).mean(axis=0))])

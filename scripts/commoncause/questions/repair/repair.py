@@ -1,0 +1,73 @@
+"""What the two-child answer depends on, and what brings it back."""
+
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from commoncause.questions.repair import refits
+from commoncause.questions.repair.refits import MEASURES, PARTS
+from commoncause.results import marks, page, reflow, roles, style, tidy, wording
+from commoncause.results.study import Study
+from commoncause.results.style import GUIDE
+
+title = "Where the shortfall lies, and its repair"
+section = "Repair"
+needs = ("refits",)
+
+glossary = roles.with_means(refits.glossary)
+
+
+def summarise(study: Study) -> xr.Dataset:
+    found = study["refits"].isel(checkpoint=0, drop=True)
+    return roles.estimates(study.boot, {name: found[name] for name in ("split", *MEASURES)})
+
+
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    shown = zip(("a", "b", "c", ""), ("split", *MEASURES), strict=True)
+    return {letter: tidy.pick(numbers, name, f"{name}_mean") for letter, name in shown}
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    figure, axes = reflow.panels(6.4, [1], [1], [1], heights=[0.75, 1, 1])
+    headings = ("What the read-out reads", "The answer after each refit", "Its error")
+    for ax, letter, heading in zip(axes, "abc", headings, strict=True):
+        style.title(ax, letter, heading)
+    ticks = ["along the one-child direction", "the rest"]
+    marks.role_strips(axes[0], numbers["split"], numbers["split_mean"], "part", ticks)
+    ticks = [name.replace(", ", ",\n") for name in numbers["refit"].values]
+    for ax, name in zip(axes[1:], ("log_odds", "kl"), strict=True):
+        marks.role_strips(ax, numbers[name], numbers[f"{name}_mean"], "refit", ticks)
+        ax.tick_params(axis="x", labelsize=style.points(6.5), rotation=90 * page.narrow())
+    for ax in axes[:2]:
+        ax.axhline(2, **GUIDE)
+        ax.set_ylabel(r"two-child log-odds / $\lambda$")
+    axes[2].set_ylabel("KL (nats)")
+    style.log_axis(axes[2].yaxis)
+    marks.role_legend(figure, marks.estimate_key())
+    return figure
+
+
+def readable(numbers: xr.Dataset) -> pd.DataFrame:
+    titles = dict(zip(MEASURES, ("log-odds / λ", "KL there", "supervised KL"), strict=True))
+    return pd.DataFrame(
+        {"context": role, "refit": refit}
+        | {
+            y: wording.estimate(numbers[f"{x}_mean"], role=role, refit=refit)
+            for x, y in titles.items()
+        }
+        for role in numbers["role"].values
+        for refit in numbers["refit"].values
+        if numbers["kl"].sel(role=role, refit=refit).notnull().any()
+    )
+
+
+def caption(numbers: xr.Dataset) -> str:
+    along, rest = (wording.by_role(numbers["split_mean"], part=part) for part in PARTS)
+    return (
+        "A dot per model; the dashed line is Bayes. (a) The final normed residual after two "
+        f"children, split along that after one. That direction gives {along}; the rest gives "
+        f"{rest}. (b, c) Some token vectors are trained again, and all else is frozen: the "
+        "held-out parent's read-out, a supervised context's tokens, or the context's own. “Afresh” "
+        "first erases a supervised context's own. The target after two children is absent, the "
+        "true one, or the model's own answer through trained orders."
+    )

@@ -1,0 +1,66 @@
+"""Which norm and which writer supplies the gain, cell by cell."""
+
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from commoncause.questions.sources import supply
+from commoncause.results import cell_rows, cells, roles, tidy, wording
+from commoncause.results.cell_rows import Column
+from commoncause.results.study import Study
+
+title = "What supplies the gain"
+section = "Sources"
+needs = ("supply",)
+compares_cells = True
+
+glossary = roles.with_means(supply.glossary)
+
+
+def summarise(study: Study) -> xr.Dataset:
+    """Untrained models have no gain to divide."""
+    return roles.estimates(
+        study.boot, {x: study["supply"][x] for x in ("log_odds", "writer_share")}
+    )
+
+
+def _columns(numbers: xr.Dataset) -> tuple[xr.Dataset, dict[str, Column]]:
+    """A measure for each clamp and each writer."""
+    flat, columns = xr.Dataset(attrs=numbers.attrs), {}
+    for name, dim in (("log_odds", "clamped"), ("writer_share", "writer")):
+        for label in numbers[dim].values:
+            key = f"{name}: {label}"
+            flat[key], flat[f"{key}_mean"] = (
+                numbers[x].sel({dim: label}, drop=True) for x in (name, f"{name}_mean")
+            )
+            by_clamp = Column(f"Log-odds / λ,\n{label} clamped", (1,))
+            columns[key] = by_clamp if dim == "clamped" else Column(f"Share of {label}", (0,))
+    return flat, columns
+
+
+def panels(numbers: xr.Dataset) -> tidy.Panels:
+    return cell_rows.panels(*_columns(numbers))
+
+
+def draw(numbers: xr.Dataset) -> Figure:
+    return cell_rows.draw(*_columns(numbers), least=1.25)
+
+
+def readable(numbers: xr.Dataset) -> pd.DataFrame:
+    """In supervised contexts, with a column per cell."""
+    flat, columns = _columns(numbers.sel(role="supervised"))
+    titles = [each.title.replace("\n", " ") for each in columns.values()]
+    by_cell = {
+        label: [wording.estimate(cell[f"{name}_mean"]) for name in columns]
+        for label, cell in cells.each(flat)
+    }
+    return pd.DataFrame({"in supervised contexts": titles, **by_cell})
+
+
+def caption(numbers: xr.Dataset) -> str:
+    return (
+        "A row per cell, and a dot per model, after all the children agree. A clamped norm divides "
+        "by the σ that it has after one child, so it can amplify nothing; 1 λ is no gain. A "
+        "writer's share is its part in the growth of the read-out, over that read-out: e is the "
+        "embedding, a an attention and f an MLP. The shares of a gain of 2 sum to 0.5."
+    )

@@ -1,0 +1,44 @@
+"""The gain by writer, and what is left of it when the norms cannot change their scale."""
+
+import numpy as np
+import xarray as xr
+
+from commoncause.analysis.histories import LOGITS, Histories, by_context
+from commoncause.analysis.prefixes import balanced, concordant, signs
+from commoncause.core.arrays import Array
+from commoncause.model.transformer import Transformer
+from commoncause.process.nets import PARENT
+from commoncause.questions.paper.analyses import gain
+
+shown = False
+
+CLAMPED = ("nothing", "final norm", "blocks' norms", "every norm")
+
+glossary = {
+    **{name: gain.glossary[name] for name in ("writer_share", "writer")},
+    "log_odds": ("the parent's log-odds after all the children agree", "lambda"),
+    "clamped": ("the norms that keep the scale which they have after one child", "1"),
+}
+
+
+def analyse(model: Transformer, probe: Array) -> xr.Dataset:
+    return by_context(model, probe, _measure)
+
+
+def _measure(histories: Histories) -> xr.Dataset:
+    process, context = histories.process, histories.context
+    scales = [name for name in histories.model.hook_names if name.endswith("hook_scale")]
+    one, every = concordant(process, 1), concordant(process, process.children)
+    after_one = histories.run(one, scales)
+    usual = {x: np.float32(y.mean(axis=1, keepdims=True)) for x, y in after_one.items()}
+    usual.pop("blocks.0.ln1.hook_scale")  # it sees no other token
+    final = {name: x for name, x in usual.items() if name.startswith("ln_final")}
+    inner = {name: x for name, x in usual.items() if name not in final}
+    weight = balanced(process, context, every) * signs(every[:, 0])
+    odds = [
+        histories.log_odds(histories.run(every, [LOGITS], replace=x)[LOGITS])[..., PARENT]
+        for x in ({}, final, inner, usual)
+    ]
+    log_odds = np.mean(odds, axis=1) @ weight / process.evidence[context].mean()
+    found = gain.measure(histories)[["writer_share"]]
+    return found.assign(log_odds=xr.DataArray(log_odds, {"clamped": list(CLAMPED)}))

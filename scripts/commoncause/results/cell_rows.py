@@ -1,0 +1,79 @@
+"""A sweep's measures side by side: a panel per measure, a row per cell, and a dot per model."""
+
+import textwrap
+from collections.abc import Mapping
+from string import ascii_letters
+from typing import NamedTuple
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from commoncause.results import cells, marks, page, reflow, style, tidy
+from commoncause.results.style import GREY, GUIDE, INK, ROLE
+
+
+class Column(NamedTuple):
+    title: str
+    guides: tuple[float, ...] = ()
+    log: bool = False
+    estimate: str = "mean"  # the variable `<measure>_<estimate>` has it
+    label: str = ""
+
+
+def panels(numbers: xr.Dataset, columns: Mapping[str, Column]) -> tidy.Panels:
+    known = zip(ascii_letters, _known(numbers, columns).items(), strict=False)
+    return {letter: tidy.pick(numbers, x, f"{x}_{y.estimate}") for letter, (x, y) in known}
+
+
+def draw(
+    numbers: xr.Dataset,
+    columns: Mapping[str, Column],
+    least: float = 1.1,
+    key: str = "mean, 95% interval",
+) -> Figure:
+    """`least` is the width in inches that a panel needs."""
+    grid, columns = cells.each(numbers), _known(numbers, columns)
+    labels = [_lines(cell, numbers) for _, cell in grid]
+    lines = [label.split("\n") for label in labels]
+    height = min(0.6 + max(0.4, 0.12 * max(map(len, lines))) * len(grid), 59.4)
+    margin = 0.15 + 0.055 * max(len(line) for label in lines for line in label)
+    figure, (axes,) = reflow.facets(1, len(columns), height, least, margin, sharex=False, wrap=True)
+    for ax, (name, column) in zip(axes, columns.items(), strict=True):
+        ax.set_title(column.title, size=style.points(7))
+        for y, (_, cell) in enumerate(grid):
+            _row(ax, y, cell[name], cell[f"{name}_{column.estimate}"])
+        for x in column.guides:
+            ax.axvline(x, **GUIDE)
+        ax.set_xlabel(column.label)
+        if column.log:
+            style.log_axis(ax.xaxis)
+    axes[0].set_ylim(len(grid) - 0.5, -0.5)
+    axes[0].set_yticks(range(len(grid)), map(style.literal, labels))
+    roles = [marks.key(x, **look) for x, look in ROLE.items()] * ("role" in numbers.dims)
+    untrained = [marks.untrained_key()] * ("stage" in numbers.dims)
+    marks.legend(figure, [*roles, marks.estimate_key(key), *untrained])
+    return figure
+
+
+def _known(numbers: xr.Dataset, columns: Mapping[str, Column]) -> dict[str, Column]:
+    return {x: y for x, y in columns.items() if numbers[f"{x}_{y.estimate}"].notnull().any()}
+
+
+def _lines(cell: xr.Dataset, numbers: xr.Dataset) -> str:
+    lines = (f"{cells.short(key)}: {cells.label(cell[key])}" for key in cells.keys(numbers))
+    return "\n".join(textwrap.fill(line, int(8 * page.room())) for line in lines)
+
+
+def _row(ax: Axes, y: int, values: xr.DataArray, bounds: xr.DataArray) -> None:
+    for role, each in cells.by_role(bounds).items():
+        look, at = ROLE.get(role, {"color": INK, "marker": "o"}), y + marks.DODGE.get(role, 0)
+        own = cells.by_role(values)[role]
+        if "stage" in each.dims:
+            ax.plot(each.sel(stage="untrained", bound="value"), at, "x", color=GREY, ms=4)
+            own, each = own.sel(stage="trained"), each.sel(stage="trained")
+        known = own.dropna("model").values
+        marks.dots(ax, known, at + marks.jitter(len(known)), **look)
+        value, low, high = each.values
+        ax.plot([low, high], [at, at], color=INK, linewidth=0.9)
+        ax.plot(value, at, look["marker"], mfc="white", mec=INK, ms=4)

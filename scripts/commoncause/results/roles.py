@@ -1,0 +1,23 @@
+"""Measures by model and context, as estimates for each role."""
+
+import xarray as xr
+
+from commoncause.results.bootstrap import Bootstrap, by_role, interval
+
+
+def estimates(boot: Bootstrap, measures: dict[str, xr.DataArray]) -> xr.Dataset:
+    """Each measure by model, and as `<measure>_mean` with its interval. Other dimensions stay."""
+    numbers = {}
+    for key, x in measures.items():
+        apart = by_role(x) if "context" in x.dims else x
+        by_model = apart.mean("context") if "context" in x.dims else x
+        numbers[key] = by_model.assign_attrs(x.attrs)
+        long_name = f"{x.attrs.get('long_name', key)}: mean over models"
+        mean = interval(boot.mean(apart))
+        numbers[f"{key}_mean"] = mean.assign_attrs(x.attrs, long_name=long_name)
+    return xr.Dataset(numbers).drop_vars(["context", "held_out"], errors="ignore")
+
+
+def with_means(glossary: dict[str, tuple[str, str]]) -> dict[str, tuple[str, str]]:
+    means = {f"{x}_mean": (f"{text}: mean over models", y) for x, (text, y) in glossary.items()}
+    return glossary | means
