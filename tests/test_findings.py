@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 import second_opinion
-from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash, run_names
 from commoncause.core import storage
 from commoncause.core.errors import UserError
@@ -25,7 +24,7 @@ TOLERANCE = dict.fromkeys(["parameters", "selected_step", "sparse_layer_one"], 0
 
 
 def config_of(study):
-    return reading.load([ROOT / "config.yaml", ROOT / "studies" / f"{study}.yaml"])
+    return findings.config_of(ROOT / "studies" / f"{study}.yaml")
 
 
 def scorecard(checkpoint):
@@ -44,7 +43,7 @@ def test_the_studies_of_the_shipped_models_use_all_45():
     paper = config_of("paper")
     shipped = sorted(path.stem for path in (ROOT / "pretrained").glob("*.nc"))
     assert len(shipped) == 45
-    for config in map(config_of, ["paper", "pretrained", "controls", "formation"]):
+    for config in map(config_of, ["paper", "pretrained", "controls", "formation", "answers"]):
         assert (recipe_hash(config), sorted(run_names(config))) == (recipe_hash(paper), shipped)
 
 

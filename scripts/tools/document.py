@@ -4,11 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from commoncause.config import reading
 from commoncause.config.schema import FiguresConfig
 from commoncause.core import storage
 from commoncause.core.errors import UserError
-from commoncause.core.installation import ROOT
 from commoncause.questions import showing
 from commoncause.questions.registry import built_in
 from commoncause.results.style import save
@@ -21,7 +19,7 @@ arguments = parser.parse_args()
 
 try:
     for study in arguments.studies:
-        config = reading.load([ROOT / "config.yaml", study])
+        config = findings.config_of(study)
         analysis = arguments.results / config.study / "analysis"
         findings.ship(config, analysis, manual.FINDINGS / config.study)
     for path in sorted(manual.FINDINGS.glob("*/*.nc")):

@@ -4,19 +4,29 @@ from pathlib import Path
 
 import xarray as xr
 
+from commoncause.config import reading
 from commoncause.config.schema import CHECKPOINTS, Config, Recipe
 from commoncause.core import storage
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic
+from commoncause.core.installation import ROOT
 from commoncause.questions.registry import asked, built_in
 
 SETTINGS = (*Recipe.model_fields, "seeds", "held_out", "probe", "bootstrap", "sweep")
+BELOW = {"repaired": ["generalise"]}  # the studies that an overlay is laid over
+
+
+def config_of(study: Path) -> Config:
+    below = (study.with_stem(name) for name in BELOW.get(study.stem, ()))
+    return reading.load([ROOT / "config.yaml", *below, study])
 
 
 def kept(config: Config) -> dict[str, str]:
     """The name of each file that is shipped, and its name in the study's analysis/."""
     figures = [entry.name for entry in asked(built_in(), config) if entry.drawn]
     files = {}
+    if {*config.questions} > {"mechanism"} and config.sweep:  # that was asked only as a sweep's
+        figures = [name for name in figures if built_in()[name].question != "mechanism"]
     if "paper" in config.questions:  # the overview stands for the paper's figures
         figures = ["fig01", *(name for name in figures if built_in()[name].question != "paper")]
         files = {f"scorecard_{x}.nc": f"scorecard_{x}.nc" for x in CHECKPOINTS}

@@ -16,7 +16,7 @@ from commoncause.training import optimiser
 from commoncause.training.engines.choice import choose_engine
 
 TRAINING = TrainingConfig(
-    steps=400, batch_size=1, learning_rate=0.05, decay_share=0.5, weight_decay=0
+    steps=800, batch_size=1, learning_rate=0.03, decay_share=0.5, weight_decay=0
 )
 TOKENS = 2560  # in a batch
 RENEW = 100  # steps after which the model is asked for its own answer again
