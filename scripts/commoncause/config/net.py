@@ -51,13 +51,10 @@ def checked(described: Mapping[Any, Any], file: str | None = None) -> Net:
     if not 2 <= len(described) <= MAX_VARIABLES:
         raise UserError(f"a net has 2 to {MAX_VARIABLES} variables, and this has {len(described)}")
     parts = {_name(name, "a variable"): _parts(name, each) for name, each in described.items()}
-    states = {name: _states(name, each["states"]) for name, each in parts.items()}
-    parents = {name: _parents(name, x.get("parents", ()), states) for name, x in parts.items()}
-    try:
-        TopologicalSorter(parents).prepare()
-    except CycleError as error:
-        cycle = error.args[1]
-        raise UserError(f"{cycle[0]}: it is its own ancestor, by {' → '.join(cycle)}") from None
+    if len(parts) < len(described):
+        names = [_name(name, "a variable") for name in described]
+        raise UserError(f"{max(names, key=names.count)}: it is declared twice; keep one")
+    states, parents = graph({name: (x["states"], x.get("parents")) for name, x in parts.items()})
     variables = []
     for name, part in parts.items():
         table = _table(name, part["table"], parents[name], states)
@@ -67,6 +64,24 @@ def checked(described: Mapping[Any, Any], file: str | None = None) -> Net:
     net = Net(tuple(variables), file)
     elimination_order(net)
     return net
+
+
+def graph(
+    given: Mapping[str, tuple[Any, Any]],
+) -> tuple[dict[str, tuple[str, ...]], dict[str, list[str]]]:
+    """Each variable's states and its parents, checked before any table is laid out."""
+    states = {_name(name, "a variable"): _states(name, x) for name, (x, _) in given.items()}
+    parents = {name: _parents(name, x, states) for name, (_, x) in given.items()}
+    try:
+        TopologicalSorter(parents).prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        path = " → ".join(cycle)
+        raise UserError(f"{cycle[0]}: it is its own ancestor, by the cycle {path}") from None
+    for name, others in parents.items():
+        if prod(len(states[each]) for each in (*others, name)) > MAX_FACTOR:
+            raise UserError(f"{name}: its table has over {MAX_FACTOR:,} entries; use fewer parents")
+    return states, parents
 
 
 def aligned(net: Net, model: Net) -> Net:
@@ -163,8 +178,6 @@ def _table(
 ) -> Array:
     """[each parent's state, own state]. It may be given as rows, nested by parent, or flat."""
     shape = [len(states[each]) for each in (*parents, name)]
-    if prod(shape) > MAX_FACTOR:
-        raise UserError(f"{name}: its table has over {MAX_FACTOR:,} entries; use fewer parents")
     cells = np.array(given, dtype=object)
     if cells.shape not in {tuple(shape), (prod(shape[:-1]), shape[-1]), (prod(shape),)}:
         raise UserError(

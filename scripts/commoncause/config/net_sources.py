@@ -51,7 +51,7 @@ def read(given: Any) -> str | Net:
     if not path.suffix and not os.path.exists(path):
         raise UserError(f"{given}: no such file or built-in net; {hint(str(given), BUILT_IN)}")
     try:
-        return checked(net_files.described(path), path.name)
+        return net_files.read(path)
     except UserError as error:
         raise UserError(f"{given}: {error}") from None
 
