@@ -43,8 +43,9 @@ def edited(suffix, old, new):
 
 
 @EVERY_FORMAT
-def test_one_net_is_one_recipe_however_it_is_saved(tmp_path, suffix):
+def test_one_net_is_one_recipe_however_it_is_saved(tmp_path, monkeypatch, suffix):
     (folder := tmp_path / "mes réseaux").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
     path = folder / f"Été 2.{suffix.upper()}"
     path.write_bytes(written(suffix).replace("\n", "\r\n").encode("utf-8-sig"))
     from_file, from_mapping = (resolve({"process": {"net": x}}) for x in (str(path), NET))
@@ -105,6 +106,7 @@ def test_names_and_their_order_stay_as_written(read, suffix):
     found = read(suffix, written(suffix, net))
     assert (found.names, found["Âge"].states) == (list(net), tuple(states))
     assert found == checked(net)
+    assert read(suffix, written(suffix, net).replace("Â", "A\u0302", 1)) == found
 
 
 @pytest.mark.parametrize(
@@ -116,6 +118,7 @@ def test_names_and_their_order_stay_as_written(read, suffix):
         ("bif", "Cough | Age, Diet", '"Cough" "Age" "Diet"'),
         ("bif", "yes, no };", '"yes" "no" }; // (a)\nproperty "at = (1; 2)"; /* variable X { */'),
         ("bif", "0.25, 0.75", ".25 75e-2"),
+        ("bif", "  type", "\xa0\xa0type"),
         ("net", "0.25 0.75", "25 75"),
         ("net", "0.25 0.75", "0.5 1.5"),
         ("net", "0.25 0.75", "% 50 50\n 2.5e-1 .75"),

@@ -1,6 +1,7 @@
 """A Bayes net as a recipe holds it: checked, and spelt one way whatever it was read from."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
@@ -136,8 +137,13 @@ def hint(wrong: str, choices: Iterable[str]) -> str:
     return f"there are {', '.join(by_case.values())}"
 
 
+def composed(text: str) -> str:
+    """One spelling of é, which some systems save as an e and an accent."""
+    return unicodedata.normalize("NFC", text)
+
+
 def _name(given: Any, of: str) -> str:
-    if not isinstance(given, str | int | float) or not (name := str(given).strip()):
+    if not isinstance(given, str | int | float) or not (name := composed(str(given)).strip()):
         raise UserError(f"{of} has no name, but {given!r}")
     if not name.isprintable():
         raise UserError(f"{of} has the name {name!r}, with a character that cannot be shown")

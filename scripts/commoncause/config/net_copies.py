@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
-from commoncause.config.net import graph, hint
+from commoncause.config.net import composed, graph, hint
 from commoncause.core.errors import UserError
 
 MARK = "nameHex"
@@ -21,7 +21,7 @@ ALIAS = rf"{MARK}[0-9a-f]*_"
 WORD = r"[^\s,;|(){}]+"
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 SMALLEST, LARGEST = 1e-37, 1e30  # within what pyAgrum's floats of 32 bits can hold
-BLOCK = rf"\b(?:variable|probability|node|potential)[\s(]+({ALIAS})"
+BLOCK = rf"\b(?:variable|probability|node|potential)[\s(]+({WORD})"
 
 
 def alias(name: str) -> str:
@@ -146,7 +146,8 @@ def hugin(data: bytes) -> Copy:
 def _text(data: bytes) -> str:
     try:
         if b"\0" not in data:
-            return TextIOWrapper(BytesIO(data), "utf-8-sig").read()  # with any line endings
+            text = TextIOWrapper(BytesIO(data), "utf-8-sig").read()  # with any line endings
+            return composed(text).replace("\N{NO-BREAK SPACE}", " ")
     except UnicodeDecodeError:
         pass
     raise UserError("it is not UTF-8 text; if it is a net, save it as UTF-8")
@@ -252,7 +253,8 @@ def xdsl(data: bytes) -> Copy:
 
 def _xml(data: bytes) -> Element:
     try:
-        return ElementTree.fromstring(data.lstrip())
+        root = ElementTree.fromstring(data.lstrip())  # in the encoding that it declares
+        return ElementTree.fromstring(composed(ElementTree.tostring(root, "unicode")))
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise UserError(f"it is not a net in valid XML: {error}") from None
 

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,8 @@ def _described(copy: Copy, reader: str) -> dict[str, Any]:
     import pyagrum
 
     net = pyagrum.BayesNet()
-    with TemporaryDirectory() as folder:
+    # pyAgrum cannot open a path with accents.
+    with TemporaryDirectory(dir=None if gettempdir().isascii() else "/tmp") as folder:
         (path := Path(folder, "net")).write_text(copy.text, "ascii", "replace")
         try:
             warnings = getattr(net, reader)(str(path))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
 
 from commoncause.config.fields import Float, Int, Section, listed
-from commoncause.config.net import Net, aligned, hint
+from commoncause.config.net import Net, aligned, composed, hint
 from commoncause.config.net_sources import FORK, Source, built_in
 from commoncause.core.errors import UserError
 
@@ -16,7 +16,9 @@ MAX_STRATIFIED = 6  # shown variables; every order of them gets its share of a s
 
 
 def _names(given: Any) -> list[Any]:
-    return [str(x).strip() if isinstance(x, str | int | float) else x for x in listed(given)]
+    return [
+        composed(str(x)).strip() if isinstance(x, str | int | float) else x for x in listed(given)
+    ]
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
