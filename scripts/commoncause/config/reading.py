@@ -17,6 +17,8 @@ from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
 
 TEXT = "tag:yaml.org,2002:str"
+# The keys that hold one net: the process's or a context's, a setting's, or a sweep's named value.
+NET = r"(?!sweep\.process\.net$).*process\.(.+\.)?net|sweep\.process\.net\..+"
 
 
 def resolve(raw: Mapping[str, Any]) -> Config:
@@ -31,7 +33,7 @@ def _validate(raw: Mapping[str, Any]) -> Config:
 
 
 def load(paths: Iterable[str | Path]) -> Config:
-    """The files laid over one another as Snakemake does: mappings merge, the rest is replaced."""
+    """The files laid over one another: see `merge`."""
     raw: dict[str, Any] = {}
     for path in paths:
         raw = merge(raw, read_file(path))
@@ -85,11 +87,13 @@ def _unquoted(value: str) -> str:
     return value.strip("'\"")  # as Snakemake does
 
 
-def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
+def merge(base: Mapping[str, Any], overlay: Mapping[str, Any], at: str = "") -> dict[str, Any]:
+    """Mappings merge and the rest is replaced, as in Snakemake. But a net is replaced whole."""
     merged = dict(base)
     for key, value in overlay.items():
         both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = merge(base[key], value) if both else value
+        mix = both and not re.fullmatch(NET, inner := f"{at}.{key}".lstrip("."))
+        merged[key] = merge(base[key], value, inner) if mix else value
     return merged
 
 
@@ -116,7 +120,13 @@ def read_file(path: str | Path) -> dict[str, Any]:
     return raw
 
 
-def _check(node: yaml.Node | None, path: str | Path | None, key: str, visited: set[int]) -> None:
+def _check(
+    node: yaml.Node | None,
+    path: str | Path | None,
+    key: str,
+    visited: set[int],
+    named: bool = False,
+) -> None:
     """Also marks names and text as such, or `007` would be 7 and `no` false."""
     if node is None or id(node) in visited:  # aliases can repeat a node without end
         return
@@ -135,9 +145,11 @@ def _check(node: yaml.Node | None, path: str | Path | None, key: str, visited: s
                 name.tag = TEXT
             _check(value, path, child, visited)
     elif isinstance(node, yaml.SequenceNode):
+        # In a list of a net's names, even null is one.
+        names = bool(re.search(r"\.(states|parents)$|^process\.(latent|hide_after)$", key))
         for item in node.value:
-            _check(item, path, key, visited)
-    elif _is_text(key) and not node.tag.endswith(":null"):
+            _check(item, path, key, visited, names)
+    elif _is_text(key) and (not node.tag.endswith(":null") or (named and node.value)):
         node.tag = TEXT
     elif node.tag.endswith((":int", ":float")) and re.fullmatch(r"[-+]?0[\d_]+|.*:.*", node.value):
         raise UserError(
@@ -148,7 +160,7 @@ def _check(node: yaml.Node | None, path: str | Path | None, key: str, visited: s
 
 def _is_text(key: str) -> bool:
     """Whether the schema has only text at this key, or under it. A sweep may list its values."""
-    if re.search(r"\.net(\..+\.(states|parents))?$", key):
+    if re.search(r"\.net(\..+\.(states|parents))?$|^sweep\.process\.net\.[^.]+$", key):
         return True
     return f"{re.sub(r'^sweep.(setting.[^.]+.)?', '', key)}.".startswith(_text_keys())
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from snakemake.common.configfile import load_configfile
 from snakemake.logging import logger
+from snakemake.utils import update_config
 
 from commoncause.config import reading
 
@@ -21,11 +22,14 @@ def restore(workflow: Any, config: dict[str, Any]) -> None:
     written = [*map(reading.read_file, files)]  # which also refuses a repeated key
     written.append({**settings.config, **reading.text_entries(settings.config_args or ())})
     parsed = [*map(load_configfile, files), settings.config]
-    ours, theirs = reduce(reading.merge, written), reduce(reading.merge, parsed)
-    if "__use_yte__" not in ours:  # a template's values are not those in its file
-        for key in ours.keys() & theirs.keys() & config.keys():
-            if config[key] == theirs[key] or repr(config[key]) == repr(theirs[key]):  # or NaN
-                config[key] = ours[key]
+    templated = any("__use_yte__" in layer for layer in written)  # its values are not its text
+    ours = reduce(reading.merge, parsed if templated else written)
+    theirs: dict[str, Any] = {}
+    for layer in parsed:  # which mixes two nets, where ours has the upper one alone
+        update_config(theirs, layer)
+    for key in ours.keys() & theirs.keys() & config.keys():
+        if config[key] == theirs[key] or repr(config[key]) == repr(theirs[key]):  # or NaN
+            config[key] = ours[key]
     for name in [config.get("study", ""), *_names(config.get("sweep"))]:
         if not isinstance(name, str):  # parsed by another workflow, so 7 may have been written 007
             logger.warning(
