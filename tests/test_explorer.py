@@ -1,25 +1,21 @@
 """The explorer in headless Chromium, clicked through and compared with torch."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from scipy.special import rel_entr
 
 import commoncause as cc
 from browser import opened
 from commoncause.config.reading import merge, resolve
 from commoncause.process.masks import held_out_positions, hidden_keys
-from commoncause.process.nets import Process
-from commoncause.process.sets import probe_set
 from commoncause.report.explorer import geometry, section
 from commoncause.report.explorer.selection import CHECKPOINTS, explored_seeds
 from commoncause.training.record import Checkpoint
+from explorers import SIGMA, Explorer
 from small_studies import random_run
 
-SIGMA = "ln_final.hook_scale"
 PROBE = {"sequences": 20, "triplets": 4}
 PAPER_SHAPE = {"seeds": [1], "held_out": [0, 2], "process": {"triplets": 60}, "probe": PROBE}
 OTHER_SHAPE = {
@@ -29,61 +25,7 @@ OTHER_SHAPE = {
 }
 
 
-class Explorer:
-    def __init__(self, page, config, runs, path):
-        self.page, self.config, self.runs = page, config, runs
-        self.process = Process(config.process)
-        self.probe = probe_set(self.process, config.probe)
-        html = section.render(config, [geometry.with_weights(runs, CHECKPOINTS, self.probe)])
-        path.write_text(f'<!DOCTYPE html><meta charset="utf-8">{html}', encoding="utf-8")
-        page.goto(path.as_uri())
-
-    def choose(self, index, checkpoint):
-        self.page.select_option("#x-model", str(index))
-        self.page.select_option("#x-checkpoint", checkpoint)
-        return self.runs[index].model(checkpoint)
-
-    def click(self, token):
-        self.page.click(f'#x-next [data-token="{token}"]', force=True)  # disabled ones too
-
-    def read(self, selector, attribute):
-        script = f"nodes => nodes.map(node => node.dataset.{attribute})"
-        return [json.loads(x) for x in self.page.eval_on_selector_all(selector, script)]
-
-    def tokens(self):
-        return self.read("#x-sequence button", "token")
-
-    def check(self, model, tokens, hooks=None):
-        """All that the page shows, against torch on the tokens up to the mark."""
-        tokens, cache = np.array(tokens), {}
-
-        def keep(name):
-            return lambda x: cache.setdefault(name, (hooks or {}).get(name, torch.clone)(x))
-
-        with torch.no_grad():
-            logits = model.run_with_hooks(tokens, {x: keep(x) for x in model.hook_names})[0, -1]
-        bayes = cc.bayes_target(self.process, tokens)[-1]
-        order = self.read("#x-next button", "token")
-        assert sorted(order) == list(range(self.process.vocabulary))
-        logits, bayes = logits[order], bayes[order]
-        assert self.read("#x-next button", "logit") == pytest.approx(logits.tolist(), abs=1e-4)
-        assert self.read("#x-next button", "bayes") == pytest.approx(bayes, abs=1e-12)
-        for who, expected in {"model": logits.softmax(-1).tolist(), "bayes": bayes}.items():
-            printed = self.page.locator(f"#x-next .x-{who}").all_text_contents()
-            assert list(map(float, printed)) == pytest.approx(expected, abs=6e-4)
-        kl = rel_entr(bayes, logits.double().softmax(-1).numpy()).sum()
-        assert float(self.page.text_content("#x-kl").split()[0]) == pytest.approx(kl, abs=2e-4)
-        for control in ("#x-scale", "#x-override", "#x-sigma"):
-            assert self.page.is_visible(control) == (SIGMA in cache)
-        if SIGMA in cache:
-            sigma = cache[SIGMA][0, -1].item()
-            assert self.read("#x-scale", "sigma") == pytest.approx([sigma], 1e-4)
-        rows = torch.cat([x[0, :, -1] for name, x in cache.items() if name.endswith("pattern")])
-        np.testing.assert_allclose(self.read("#x-attention canvas", "row"), rows, atol=1e-4)
-        return cache
-
-
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(need):
     with opened(need) as page:
         yield page
@@ -221,6 +163,66 @@ def test_impossible_tokens_undo_and_the_keyboard(trained):
     for _ in range(3):
         page.click("#x-undo")
     assert trained.tokens() == start
+
+
+@pytest.mark.slow
+def test_after_back_or_a_reload_the_numbers_belong_to_the_menus(trained, tmp_path):
+    page, elsewhere = trained.page, tmp_path / "figure.html"
+    elsewhere.write_text("A figure")
+    for leave_and_return in (lambda: (page.goto(elsewhere.as_uri()), page.go_back()), page.reload):
+        trained.choose(1, "last")
+        page.select_option("#x-context", "2")
+        page.check("#x-by-variable")
+        page.fill("#x-beliefs", "1")
+        page.fill("#x-scale", "1")
+        leave_and_return()
+        page.wait_for_timeout(200)  # a browser restores controls after the page has loaded
+        run = trained.runs[int(page.input_value("#x-model"))]
+        trained.check(run.model(page.input_value("#x-checkpoint")), trained.tokens())
+        assert page.text_content("#x-net").startswith(f"c{page.input_value('#x-context')}")
+        assert not page.is_checked("#x-override")
+        assert not page.is_checked("#x-by-variable")
+        assert page.input_value("#x-beliefs") == "0"
+
+
+@pytest.mark.slow
+def test_an_overridden_sigma_stays_until_it_is_reset(trained):
+    page = trained.page
+    page.fill("#x-scale", "-1")
+    (sigma,) = trained.read("#x-scale", "sigma")
+    model = trained.choose(1, "last")
+    page.click("#x-clear")
+    assert page.text_content("#x-sigma") == f"– → {sigma:.3f}"
+    page.click("#x-random")
+    trained.check(model, trained.tokens(), {SIGMA: lambda x: torch.full_like(x, sigma)})
+    assert page.is_checked("#x-override")
+    assert "edited" in page.text_content("#x-edited")
+    page.uncheck("#x-override")
+    trained.check(model, trained.tokens())
+
+
+@pytest.mark.slow
+def test_checkpoints_of_one_step_are_said_to_be_so(page, tmp_path):
+    config = resolve(PAPER_SHAPE)
+    run = random_run(config, (0,), 1)
+    run = replace(run, checkpoints=run.checkpoints | {"blind": run.checkpoints["selected"]})
+    explorer = Explorer(page, config, [run], tmp_path / "x.html")
+    note = "In this model, selected and blind are the same step."
+    for checkpoint, expected in {"selected": note, "last": "", "blind": note}.items():
+        explorer.choose(0, checkpoint)
+        assert page.inner_text("#x-same") == expected
+
+
+@pytest.mark.slow
+def test_the_attention_maps_colours_are_on_their_scale(trained):
+    page = trained.page
+    assert page.inner_text("#x-colours").split()[:3] == ["weight", "0", "1"]
+    scale = page.eval_on_selector(".x-weights", "x => getComputedStyle(x).backgroundImage")
+    page.locator("#x-sequence button").first.click()  # which can attend only to itself
+    middle = "x => [...x.getContext('2d').getImageData(240, 200, 1, 1).data]"
+    *colour, opacity = page.eval_on_selector("#x-attention canvas", middle)
+    assert opacity == 255
+    assert scale.endswith(f"rgb{tuple(colour)})")
 
 
 def test_landmarks_are_the_places_of_figure_4(reference_model):

@@ -51,11 +51,11 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
 
 
 def with_weights(runs: Sequence[Run], checkpoints: Sequence[str], probe: Array) -> xr.Dataset:
-    """The landmarks and the flat weights, by `model` and `checkpoint`."""
+    """The flat weights, and on the paper's fork the landmarks, by `model` and `checkpoint`."""
 
     def one(run: Run, name: str) -> xr.Dataset:
         kept = run.checkpoints[name]
-        found = analyse(run.model(name), probe)
+        found = xr.Dataset() if run.recipe.process.unlike_paper else analyse(run.model(name), probe)
         return found.assign(weights=("parameter", kept.weights), step=kept.step)
 
     grid = [[one(run, name) for name in checkpoints] for run in runs]

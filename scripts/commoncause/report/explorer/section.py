@@ -14,23 +14,27 @@ from commoncause.config.schema import Config
 from commoncause.model.parameters import LAYER_NORM_EPS, Parameters
 from commoncause.model.positions import alibi_slopes
 from commoncause.process.nets import Process
+from commoncause.report.explorer import tables
 from commoncause.report.explorer.selection import MAX_NUMBERS
-from commoncause.results.pooling import label_contexts
 
 HERE = Path(__file__).parent
-SCRIPTS = ("process.js", "transformer.js", "plots.js", "controls.js")  # each uses those before it
+SCRIPTS = (  # the last one starts the explorer
+    *("elements.js", "inference.js", "process.js", "transformer.js", "next.js"),
+    *("layout.js", "graph.js", "attention.js", "fork.js", "controls.js"),
+)
 ARRAYS = ("weights", "unit_belief", "origin", "basis", "place")
 MAX_TOKENS = 400  # a longer sequence would make the sliders lag
 
 
 def render(config: Config, parts: Sequence[xr.Dataset]) -> Markup:
-    """`parts` are what analysis.landmarks.with_weights gives, for each batch of explored seeds."""
+    """`parts` are what geometry.with_weights gives, for each batch of explored seeds."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # keeps the keys' order
     page = environment.get_template("section.html").render(
         config=config,
+        paper=config.process.unlike_paper is None,
         seeds=len({parse_run_name(x)[1] for part in parts for x in part["model"].values}),
         limit=MAX_NUMBERS,
         data=_data(config, parts),
@@ -43,12 +47,8 @@ def _data(config: Config, parts: Sequence[xr.Dataset]) -> dict[str, Any]:
     process = Process(config.process)
     constants = {"epsilon": LAYER_NORM_EPS, "slopes": alibi_slopes(config.model)}
     return {
-        "process": {
-            "labels": label_contexts(xr.Dataset(), config.process)["label"].values.tolist(),
-            "symbols": process.symbols,
-            "p": process.p.tolist(),
-            "prior": process.prior.tolist(),
-        },
+        "process": tables.described(process),
+        "paper": config.process.unlike_paper is None,
         "architecture": config.model.model_dump() | constants,
         "shapes": Parameters(config.model, process.vocabulary).shapes,
         "maxTokens": min(config.process.length, MAX_TOKENS // process.period * process.period),
@@ -65,5 +65,7 @@ def _model(model: xr.Dataset) -> dict[str, Any]:
 
 def _checkpoint(kept: xr.Dataset) -> dict[str, Any]:
     """Arrays go as float32 bytes, so that the browser has the weights bit for bit."""
-    arrays = {x: base64.b64encode(kept[x].values.astype("<f4").tobytes()).decode() for x in ARRAYS}
-    return {"step": int(kept["step"]), "node": int(kept["sparse_layer"]) - 1, **arrays}
+    arrays = {x: kept[x].values.astype("<f4").tobytes() for x in ARRAYS if x in kept}
+    node = {"node": int(kept["sparse_layer"]) - 1} if "sparse_layer" in kept else {}
+    encoded = {name: base64.b64encode(x).decode() for name, x in arrays.items()}
+    return {"step": int(kept["step"]), **node, **encoded}

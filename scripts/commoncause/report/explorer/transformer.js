@@ -31,6 +31,13 @@ function softmax(scores) {
   return raised.map((value) => value / total);
 }
 
+// KL(p ‖ softmax(logits)), in nats.
+function divergence(p, logits) {
+  const top = Math.max(...logits);
+  const normaliser = top + Math.log(sum(logits.map((x) => Math.exp(x - top))));
+  return sum(p.map((each, token) => (each > 0 ? each * (Math.log(each) - logits[token] + normaliser) : 0)));
+}
+
 // x Φ(x). JavaScript has no erf, so Φ is Marsaglia's series, which is exact to rounding.
 function gelu(x) {
   if (!(Math.abs(x) < 8)) return Math.max(x, 0);
@@ -52,7 +59,7 @@ class Transformer {
 
   // The last token's logits, node and sigma, and every pattern as [layer][head][query][key].
   // `add` (at layer `node`) and `sigma` act at the last token alone. With no final norm, sigma is null.
-  run(tokens, hidden, { node, add = null, sigma = null }) {
+  run(tokens, hidden, { node = null, add = null, sigma = null }) {
     const last = tokens.length - 1;
     const result = { patterns: [] };
     let stream = tokens.map((token, position) => this.embed(token, position));

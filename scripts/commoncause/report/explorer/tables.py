@@ -1,0 +1,57 @@
+"""The process as the page's script reads it. Names go in lists, and are never keys."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from commoncause.config.net import elimination_order
+from commoncause.config.process import ProcessConfig
+from commoncause.process.nets import Process
+from commoncause.results.pooling import label_contexts
+
+
+def entries(config: ProcessConfig) -> int:
+    """How many numbers the page's tables hold."""
+    nets = {config.net_of(context) for context in config.contexts}
+    return sum(len(x) * len(x[0]) for x in {x.table for net in nets for x in net.variables})
+
+
+def described(process: Process) -> dict[str, Any]:
+    """Each distinct net and table goes once, at p = 1. The script weakens it for each context."""
+    config, number = process.config, process.names.index
+    own = [config.net_of(context) for context in config.contexts]
+    nets = list(dict.fromkeys(own))
+    tables = list(dict.fromkeys(x.table for net in nets for x in net.variables))
+    labels = label_contexts(xr.Dataset(), config)["label"].values.tolist()
+    built_in = isinstance(config.net, str)
+
+    def spelt(names: Any) -> list[str]:
+        return [name.replace("-", "−") if built_in else name for name in names]
+
+    def strengths(p: tuple[float, ...]) -> list[float]:
+        """By variable. Only the fork has several, and its children follow X."""
+        each = np.broadcast_to(p, len(process.names) - 1)
+        return [each[nets[0].names.index(name) - 1].item() for name in process.names]
+
+    return {
+        "names": process.names,
+        "states": list(map(spelt, process.states)),
+        "symbols": spelt(process.symbols),
+        "builtIn": built_in,
+        "variables": process.variables,
+        "given": process.given,
+        "tables": [np.ravel(table).tolist() for table in tables],
+        "nets": [
+            {
+                "parents": [list(map(number, net[name].parents)) for name in process.names],
+                "tables": [tables.index(net[name].table) for name in process.names],
+                "elimination": list(map(number, elimination_order(net))),
+            }
+            for net in nets
+        ],
+        "contexts": [
+            {"label": label, "net": nets.index(net), "p": strengths(x.p), "prior": x.prior}
+            for label, net, x in zip(labels, own, config.contexts, strict=True)
+        ],
+    }
