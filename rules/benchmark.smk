@@ -7,6 +7,7 @@ rule benchmark:
     input:
         "results/benchmark.csv",
         "results/benchmark_scaling.csv",
+        "results/benchmark_nets.csv",
     localrule: True
 
 
@@ -18,14 +19,13 @@ rule time_engines:
     log:
         "results/{timings}.log",
     wildcard_constraints:
-        timings="benchmark|benchmark_scaling",
+        timings="benchmark|benchmark_scaling|benchmark_nets",
     conda:
         ENV
     threads: 16  # or all cores if they are fewer, so that no other job runs beside it
     resources:
         **RULES.resources("time_engines"),
     params:
-        scaling=lambda wildcards: wildcards.timings != "benchmark",
         asked=time.time(),  # a timing is never up to date
     script:
         "../scripts/benchmark.py"

@@ -8,12 +8,14 @@ import pandas as pd
 from commoncause.config import reading
 from commoncause.config.schema import Recipe
 from commoncause.core.files import atomic
-from commoncause.training.benchmark import race
+from commoncause.training.benchmark import large_net, race
 from commoncause.workflow.job import job
 
 with job() as (snakemake, _):
     paper = reading.load([Path(snakemake.input.paper)])
-    if snakemake.params.scaling:
+    if snakemake.wildcards.timings == "benchmark_nets":
+        table = pd.DataFrame(large_net.rows(Recipe()))
+    elif snakemake.wildcards.timings == "benchmark_scaling":
         table = pd.DataFrame(race.scaling(paper, snakemake.threads))
     else:
         table = pd.DataFrame(race.headline(paper, quick=Recipe()))

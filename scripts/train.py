@@ -6,6 +6,7 @@ from pathlib import Path
 from commoncause.config.recipe import parse_run_name
 from commoncause.config.sweep import recipes
 from commoncause.core import storage
+from commoncause.core.errors import UserError
 from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
 from commoncause.training.runs import write_run
@@ -13,7 +14,9 @@ from commoncause.training.supervise import supervise
 from commoncause.workflow.job import job
 
 with job() as (snakemake, study):
-    name, config = snakemake.wildcards.run, recipes(study)[snakemake.wildcards.recipe]
+    name, config = snakemake.wildcards.run, recipes(study).get(snakemake.wildcards.recipe)
+    if config is None:
+        raise UserError(f"{name}: a net's file has changed during this run; run again")
     engine, reason = choose_engine(config, config.engine, config.device, snakemake.threads)
     logging.getLogger("commoncause").info("%s: engine %s (%s)", name, engine.name, reason)
     validation = storage.read(snakemake.input[0])["tokens"].values

@@ -53,3 +53,18 @@ print(json.dumps(race("tiny", Recipe(training={"batch_size": 4}), ENGINES[:2], 1
     )
     assert 0 < fused["share_outside_kernel"] < 1
     assert fused["peak_memory_mb"] < torch["peak_memory_mb"]
+
+
+def test_a_large_net_is_timed_in_a_process_of_its_own():
+    program = """
+import json
+from commoncause.training.benchmark import large_net
+from commoncause.config.schema import Recipe
+del large_net.SIZES["binary"]
+print(json.dumps(large_net.rows(Recipe(training={"batch_size": 4}), 2)))
+"""
+    (row,) = json.loads(
+        subprocess.check_output([sys.executable, "-c", program], cwd=ROOT / "scripts")
+    )
+    assert row["variables"] == 12 and row["outcomes"] > 1_000_000
+    assert row["share_sampling"] > 0 and 10 < row["peak_memory_mb"] < 2000

@@ -51,7 +51,17 @@ def test_a_new_key_is_one_edit_and_at_its_default_changes_no_hash():
 
 
 @pytest.mark.parametrize(
-    "study", ["paper", "pretrained", "controls", "formation", "generalise", "factored"]
+    "study",
+    [
+        "paper",
+        "pretrained",
+        "controls",
+        "formation",
+        "generalise",
+        "factored",
+        "answers",
+        "open-points",
+    ],
 )
 def test_no_edit_to_the_default_config_can_change_a_shipped_recipe(study):
     given = read_file(ROOT / "studies" / f"{study}.yaml")

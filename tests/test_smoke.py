@@ -258,3 +258,19 @@ class TestReruns:
         assert "predate" not in (study.results / "report.html").read_text()
         study.run()
         assert "predate" in (study.results / "report.html").read_text()
+
+
+def test_a_net_with_a_latent_variable_and_three_states(tmp_path):
+    workflow = Workflow.copy(tmp_path, (ROOT / "studies" / "smoke-net.yaml").read_text())
+    assert "engine fused" in workflow.run()
+    results = workflow.folder / "results" / "smoke-net"
+    drawn = sorted(path.stem for path in results.glob("figures/*.pdf"))
+    assert drawn == ["independence", "indirect", "inferences", "latents"]
+    page = (results / "report.html").read_text()
+    assert 'id="explorer"' in page and "Holiday, Crowd" in page and 'id="scorecard"' not in page
+    models = pd.read_csv(results / "tables/models.csv")
+    assert models.notna().all(axis=None) and (models["kl_supervised"] < 0.2).all()
+    shown = pd.read_csv(results / "tables/inferences.csv")
+    means = shown.query("quantity == 'kl_given_mean' and role == 'held-out' and stage == 'trained'")
+    assert means["value"].item() == pytest.approx(models["kl_held_out"].mean())
+    assert "Holiday=yes Crowd=full" in set(shown["case"])

@@ -15,6 +15,7 @@ from commoncause.process.masks import content_positions, held_out_positions
 from commoncause.process.posterior import entropy, targets
 
 NAMES = ("kl_supervised", "kl_parent", "kl_parent_only")
+BLOCK = 2**24  # numbers in one table of Bayes's predictions
 
 
 class Scored(NamedTuple):
@@ -32,6 +33,12 @@ class Scored(NamedTuple):
 @torch.no_grad()
 def scored(model: Transformer, tokens: Array) -> Iterator[Scored]:
     """By chunks of the sequences."""
+    blocks = -(-model.process.config.targets(tokens.size) // BLOCK)
+    for block in np.array_split(tokens, min(blocks, len(tokens))):
+        yield from _scored(model, block)
+
+
+def _scored(model: Transformer, tokens: Array) -> Iterator[Scored]:
     process = model.process
     states, table = targets(process, tokens)
     entropies = entropy(table)

@@ -22,6 +22,8 @@ class Belief(NamedTuple):
 
 def find_belief(model: Transformer, context: int, **settings: Any) -> Belief:
     """Where and along what Fig. 6 steers. `probe={...}` changes the probe set."""
+    if unlike := model.process.config.unlike_paper:
+        raise UserError(f"find_belief is for the paper's fork alone, and this model has {unlike}")
     context = whole("context", context, 0, model.process.contexts - 1)
     probe = probe_for(model, settings)
     node = node_hook(sparse_layer(model, probe))

@@ -11,6 +11,7 @@ import xarray as xr
 from commoncause.analysis import runner
 from commoncause.analysis.runner import Analysis
 from commoncause.api.models import check_keys
+from commoncause.config.process import ProcessConfig
 from commoncause.config.reading import resolve
 from commoncause.config.recipe import recipe_hash, run_name
 from commoncause.config.schema import Config, Recipe
@@ -39,7 +40,8 @@ def analyse(analysis: Named, model: Transformer, **settings: Any) -> xr.Dataset:
     """One analysis of one model, by context. `probe={...}` changes the probe set."""
     if not isinstance(model, Transformer):
         raise UserError("analyse takes one model, as load_model gives; for runs use analyse_runs")
-    function = analysis if callable(analysis) else load(_find(analysis, "analysis")[0]).analyse
+    source = _source(analysis, model.process.config)
+    function = load(source).analyse if isinstance(source, Entry) else source
     result: Any = function(model, probe_for(model, settings).astype(np.int64))
     if "context" not in result.dims:
         return result
@@ -54,8 +56,8 @@ def analyse_runs(
 ) -> xr.Dataset:
     """As the workflow's <analysis>_<checkpoint>.nc: by `stage` (trained, untrained) and `model`."""
     check_keys(settings, ["probe"])
-    source = analysis if callable(analysis) else _find(analysis, "analysis")[0]
     loaded, config = _study_of(runs, settings)
+    source = _source(analysis, config.process)
     return _stamped(_pooled(source, loaded, config, checkpoint), config)
 
 
@@ -129,7 +131,17 @@ def load_dataset(path: str | Path) -> xr.Dataset:
 def probe_for(model: Transformer, settings: Mapping[str, Any]) -> Array:
     check_keys(settings, ["probe"])
     shape = {"process": model.process.config, "model": model.config, "training": {"batch_size": 1}}
+    shape["validation"] = {"sequences": 1}
     return probe_set(model.process, resolve({**shape, **settings}).probe)
+
+
+def _source(analysis: Named, process: ProcessConfig) -> Entry | Analysis:
+    if callable(analysis):
+        return analysis
+    entry = _find(analysis, "analysis")[0]
+    if reason := entry.unfit(process):
+        raise UserError(f"{entry.name} is not defined for these models: {reason}")
+    return entry
 
 
 def _study_of(runs: Runs, settings: Mapping[str, Any]) -> tuple[list[Run], Config]:

@@ -1,6 +1,7 @@
 """What an analysis of one's own needs: the KL to Bayes, the masks, and means."""
 
 from collections.abc import Iterable
+from math import perm
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +19,15 @@ from commoncause.model.transformer import Transformer
 from commoncause.process.masks import content_positions, held_out_positions, training_batch
 from commoncause.process.nets import Process
 
+MOST_PREFIXES = 100_000
+
 
 class Masks(NamedTuple):
     """Each has the tokens' shape."""
 
     hidden: Array  # no query may attend to these positions
     supervised: Array  # the predictions made at these positions carry loss
-    held_out: Array  # those made at these are of a hidden token
+    held_out: Array  # those made at these are of a record's first hidden token
 
 
 def masks(process: Process, tokens: ArrayLike, held_out: int | Iterable[int]) -> Masks:
@@ -69,7 +72,13 @@ def cell_means(model: Transformer, probe: ArrayLike, hook: str, slots: int = 1) 
         raise UserError(f"no cell means of {hook!r}; give 'logits', or a hook but an attention map")
     if len(sequences) < process.contexts or sequences.shape[1] < 2 * process.period:
         raise UserError("the probe needs a sequence for each context, of at least two triplets")
-    prefixes = all_prefixes(process, whole("slots", slots, 1, process.variables))
+    slots = whole("slots", slots, 1, process.variables)
+    if (
+        perm(process.variables, slots) * (process.width / process.variables) ** slots
+        > MOST_PREFIXES
+    ):
+        raise UserError(f"slots = {slots}: that is over {MOST_PREFIXES:,} prefixes; use fewer")
+    prefixes = all_prefixes(process, slots)
     contexts = list(range(process.contexts))
     means = [each.run(prefixes, [hook])[hook].mean(0) for each in each_context(model, sequences)]
     coords = {

@@ -13,7 +13,7 @@ from commoncause.config.fields import Float, Int, Section, Seed, listed
 from commoncause.config.process import ProcessConfig
 
 MAX_TOKENS = 200_000_000  # in a batch, the validation set or the probe set
-MAX_TARGETS = 100_000_000  # numbers in the Bayes predictions for either set
+MAX_TARGETS = 100_000_000  # numbers in Bayes's predictions for the validation set
 MAX_MODELS = 10_000
 RESERVED_NAMES = ("models", "data", "findings")  # folders under results/ that studies share
 

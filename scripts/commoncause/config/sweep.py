@@ -178,7 +178,10 @@ def _labelled(key: str, values: Values, cell_of: Mapping[int, Config]) -> dict[s
                 f"sweep.{key}: name {name!r} with up to 40 letters, digits, spaces and . , + / = -"
             )
         if spelt(value) in map(spelt, labelled.values()):
-            raise UserError(f"sweep.{key}: {spelt(value)} is given twice; list each value once")
+            twice = key != "process.net" or value in labelled.values()
+            if twice or name is None:
+                advice = "list each value once" if twice else "name them, as in {a: a/net.bif}"
+                raise UserError(f"sweep.{key}: {spelt(value)} is given twice; {advice}")
         labelled[name or spelt(value)] = value
     return labelled
 

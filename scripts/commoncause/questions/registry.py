@@ -18,6 +18,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from commoncause.config.fields import listed
+from commoncause.config.process import ProcessConfig
 from commoncause.config.schema import CHECKPOINTS, Config, ForkQuestion, Question
 from commoncause.core.errors import UserError
 from commoncause.core.sources import closure, names, parse
@@ -77,10 +78,16 @@ class Entry:
         own = (self.name,)
         return replace(self, defines=self.defines - SHOWING, needs=own, compares_cells=True)
 
+    def unfit(self, process: ProcessConfig) -> str | None:
+        """Why its question is not one for this process, if it is not."""
+        if self.question in get_args(ForkQuestion) and (unlike := process.unlike_paper):
+            return f"it is defined for the paper's fork alone, and this study has {unlike}"
+        return None
+
     def left_out(self, config: Config) -> str | None:
         """Why it is not defined for this config, if it is not."""
-        if self.question in get_args(ForkQuestion) and (unlike := config.process.unlike_paper):
-            return f"it is defined for the paper's fork alone, and this study has {unlike}"
+        if reason := self.unfit(config.process):
+            return reason
         for key, (wanted, reason) in self.presumes.items():
             if (value := attrgetter(key)(config)) not in listed(wanted):
                 return f"{reason}, and this study has {key} = {value}"

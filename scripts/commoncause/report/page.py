@@ -12,6 +12,7 @@ import jinja2
 import xarray as xr
 from markupsafe import Markup
 
+from commoncause.config.recipe import spelt
 from commoncause.config.schema import Config
 from commoncause.config.sweep import recipes
 from commoncause.core.provenance import commit
@@ -60,7 +61,7 @@ def render(
     environment.filters |= {"number": wording.number, "counted": wording.counted}
     return environment.get_template("page.html").render(
         config=config,
-        config_text=json.dumps(config.model_dump(mode="json"), indent=2, ensure_ascii=False),
+        config_text=json.dumps(_brief(config), indent=2, ensure_ascii=False),
         recipes=list(recipes(config)),
         any_net=any(x.process.unlike_paper for x in recipes(config).values()),
         departures=protocol.departures(config),
@@ -86,6 +87,12 @@ def render(
         paper="scorecard" in numbers,
         **(_verdicts(numbers["scorecard"]) if "scorecard" in numbers else {}),
     )
+
+
+def _brief(config: Config) -> Any:
+    """With each net by its name. Its tables can run to megabytes, and every model has them."""
+    text = config.model_dump_json()
+    return json.loads(text, object_hook=lambda x: spelt(x) if "variables" in x else x)
 
 
 def _verdicts(scorecard: xr.Dataset) -> dict[str, Any]:

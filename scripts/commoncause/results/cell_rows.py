@@ -46,6 +46,7 @@ def draw(
         for x in column.guides:
             ax.axvline(x, **GUIDE)
         ax.set_xlabel(column.label)
+        ax.locator_params(axis="x", nbins=4)
         if column.log:
             style.log_axis(ax.xaxis)
     axes[0].set_ylim(len(grid) - 0.5, -0.5)

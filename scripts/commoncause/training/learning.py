@@ -13,7 +13,7 @@ import numpy as np
 
 from commoncause.config.process import ProcessConfig
 from commoncause.config.recipe import parse_run_name
-from commoncause.config.schema import Config, HeldOut, ValidationConfig
+from commoncause.config.schema import MAX_TARGETS, Config, HeldOut, ValidationConfig
 from commoncause.core import storage
 from commoncause.process.masks import training_batch
 from commoncause.process.nets import Process
@@ -66,7 +66,9 @@ def fault(kl: Mapping[str, float], checkpoint: str, reference: float) -> str | N
 def reference_kl(config: ProcessConfig, held_out: HeldOut) -> float:
     """The mutual information between the sequence so far and the next token, in nats."""
     process = Process(config)
-    tokens = validation_set(process, ValidationConfig(sequences=SEQUENCES))
+    many = config.targets(SEQUENCES * config.length) > MAX_TARGETS
+    count = MAX_TARGETS // (config.length * config.vocabulary) if many else SEQUENCES
+    tokens = validation_set(process, ValidationConfig(sequences=count))
     (at, table), supervised = targets(process, tokens), training_batch(process, tokens, held_out)[2]
     share = np.bincount(at[supervised], minlength=len(table))
     share = share / share.sum()

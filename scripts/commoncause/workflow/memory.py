@@ -64,10 +64,10 @@ def _seed_megabytes(config: Config) -> float:
     model, process, length = config.model, config.process, probe_length(config)
     activations = config.probe.sequences * length * model.layers * model.width
     logits = config.probe.sequences * process.vocabulary * min(process.children, MAX_CHILDREN) ** 3
-    logits += process.targets(len(process.contexts) * config.probe.sequences * length) / 10
+    tables = min(process.targets(len(process.contexts) * config.probe.sequences * length), 2**24)
     attention = length**2 * model.heads * model.layers
     weights = READING * _file_megabytes(config) + 4 * _weights_megabytes(config)
-    return 700 + activations / 2e4 + logits / 2e3 + attention / 1e4 + weights
+    return 700 + activations / 2e4 + logits / 2e3 + tables / 3e4 + attention / 1e4 + weights
 
 
 def _pooled_megabytes(config: Config) -> float:

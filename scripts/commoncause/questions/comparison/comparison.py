@@ -20,15 +20,15 @@ COLUMNS = {
     "kl_given": Column("KL after the\ngiven variables", log=True),
     "right_share": Column("Probability on\nthe variables left", (1,)),
     "slope": Column("Slope on\nBayes's log-odds", (1,)),
-    "slope_indirect": Column("The same,\nasked indirectly", (1,)),
-    "leak_given": Column("Shift there that\nis screened off", (0,)),
-    "leak_elsewhere": Column("The same,\nelsewhere", (0,)),
+    "slope_indirect": Column("That slope,\nasked indirectly", (1,)),
+    "leak_given": Column("Screened-off\nshift there", (0,)),
+    "leak_elsewhere": Column("Screened-off\nshift elsewhere", (0,)),
     "away_given": Column("Explaining away\nthere: slope", (1,)),
-    "away_elsewhere": Column("The same,\nelsewhere", (1,)),
-    "unexplained": Column("Latent probe's\nerror", log=True),
-    "unexplained_shuffled": Column("The same,\nshuffled", log=True),
+    "away_elsewhere": Column("Explaining away\nelsewhere: slope", (1,)),
+    "unexplained": Column("Latent probe:\nunexplained", (0,)),
+    "unexplained_shuffled": Column("Shuffled probe:\nunexplained", (0,)),
     "steered": Column("Steered children:\nslope", (1,)),
-    "steered_random": Column("The same,\nat random", (0,)),
+    "steered_random": Column("Steered at\nrandom: slope", (0,)),
 }
 LEAK, _, AWAY = (text for text, _ in independence.MEASURES.values())
 

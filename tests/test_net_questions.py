@@ -1,0 +1,208 @@
+"""The questions for any net, on stand-ins that are exactly Bayes or have a planted fault."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import rel_entr
+
+import commoncause as cc
+from commoncause.config.schema import ModelConfig
+from commoncause.model.layers import no_tap
+from commoncause.model.parameters import Parameters
+from commoncause.model.transformer import Continuation, Transformer
+from commoncause.questions import showing
+from commoncause.questions.independence import independence
+from nets import ASIA, Enumeration, binary, enumerations, random_net, random_process
+from small_studies import ENTRIES, figure_numbers, small_study
+
+COIN, COPY = binary("+ -", [0.5]), [1, 0]
+COLLIDER = {"A": COIN, "B": COIN, "E": binary("+ -", [1, 1, 1, 0], "A", "B")}
+CHAIN = {"A": COIN, "B": binary("+ -", COPY, "A"), "C": binary("+ -", COPY, "B")}
+FORK = {"X": COIN} | {f"Y{n}": binary("+ -", COPY, "X") for n in (1, 2, 3)}
+
+
+class StandIn(Transformer):
+    """It answers by enumeration in the nets that it believes, one for each context."""
+
+    def __init__(self, settings, believed=None):
+        process, config = cc.make_process(**settings), ModelConfig()
+        weights = Parameters(config, process.vocabulary).initial(0)
+        super().__init__(config, process, (0,), weights)
+        self.believed, self.following = believed or enumerations(settings), cache(self.following)
+
+    def forward(self, tokens, sight=None, tap=no_tap):
+        super().forward(tokens, sight, tap)
+        return self.by_prefix(self.following, tokens, sight).clamp(min=1e-30).log()
+
+    def by_prefix(self, function, tokens, sight):
+        tokens = np.atleast_2d(np.asarray(tokens))
+        at = sight.positions.numpy() if isinstance(sight, Continuation) else range(tokens.shape[1])
+        slots = np.broadcast_to(at, tokens.shape) % self.process.period
+        values = [
+            [function(tuple(row[i - slot : i + 1])) for i, slot in enumerate(own)]
+            for row, own in zip(tokens.tolist(), slots, strict=True)
+        ]
+        return torch.tensor(np.array(values))
+
+    def seen(self, prefix):
+        process = self.process
+        return sorted((process.names[process.variable_of[x]], process.value_of[x]) for x in prefix)
+
+    def posterior(self, context, name, seen):
+        return self.believed[context].posterior(name, *seen)
+
+    def following(self, prefix):
+        process, q = self.process, np.zeros(self.process.vocabulary)
+        contexts = [process.context_of[prefix[0]]] if prefix[-1] else range(process.contexts)
+        seen = self.seen(prefix) if prefix[-1] else []
+        for context in contexts:
+            for v, name in enumerate(process.variable_names):
+                if name not in dict(seen):
+                    own = (process.context_of == context) & (process.variable_of == v)
+                    q[own] = self.posterior(context, name, seen)
+        return q / q.sum() if q.any() else np.eye(len(q))[0]
+
+
+def analyse(name, model, sequences=24):
+    return cc.analyse(name, model, probe={"sequences": sequences})
+
+
+def simple(net, *given, **more):
+    return {"net": net, "contexts": [0.8], "hide_after": given, "triplets": 3} | more
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [random_process(1), random_process(2), simple(ASIA, "either", contexts=[1])],
+    ids=["random", "another", "asia"],
+)
+def test_bayes_is_found_to_be_bayes(settings):
+    model = StandIn(settings)
+    sets, shifts, detours = (analyse(x, model) for x in ("after_sets", "shifts", "detours"))
+    for kl in (sets["kl"], sets["kl_given"], sets["kl_supervised"], detours["kl_told"]):
+        np.testing.assert_allclose(kl, 0, atol=1e-6)
+    np.testing.assert_allclose(sets["right_share"], 1)
+    moved = (sets["bayes"].std("case") > 1e-9).any("state")  # or there is no slope
+    for slope in (sets["slope"], detours["slope"]):
+        assert (abs(slope - 1) < 1e-3).where(moved, slope.isnull()).all() and moved.any()
+    np.testing.assert_allclose(sets["predicted"], sets["bayes"], atol=1e-5)
+    np.testing.assert_allclose(shifts["shift"], shifts["shift_bayes"], atol=1e-5)
+    np.testing.assert_allclose(shifts["along"], shifts["bayes_square"], atol=1e-5)
+    assert shifts["shift"].notnull().all() and shifts["shift"].max() > 0.1
+    assert shifts["shift"].where(shifts["graph_says"] == 1).fillna(0).max() < 1e-5
+
+
+def test_a_large_net_is_asked_a_sample_with_the_given_set_in_it():
+    net = random_net(np.random.default_rng(3), [3, 2, 2, 3, 3, 3, 2, 2], zeros=0.2)
+    given = ("V0", "V3", "V4", "V5")  # 81 cases
+    found = analyse("after_sets", StandIn(simple(net, *given, contexts=[1])), 20)
+    assert found.sizes["case"] == 64 and 20 < found.sizes["shown"] <= 41
+    assert found["shown"].values[found["is_given"].values].tolist() == [", ".join(given)]
+    np.testing.assert_allclose(found["kl"], 0, atol=1e-6)
+
+
+def test_a_model_that_ignores_a_parent():
+    truth, wrong = Enumeration(COLLIDER, 0.8), Enumeration(COLLIDER | {"E": CHAIN["B"]}, 0.8)
+    model = StandIn(simple(COLLIDER, "B", "E"), [wrong])
+    cases = [(("B", b), ("E", e)) for b, e in np.ndindex(2, 2)]
+    weight = np.array([truth.chance(*x) for x in cases])
+    p, q = (np.array([net.posterior("A", *x) for x in cases]) for net in (truth, wrong))
+    found = analyse("after_sets", model).isel(context=0)
+    assert found["kl_given"] == pytest.approx(weight @ rel_entr(p, q).sum(axis=1))
+    odds = [np.log(x[:, 0] / x[:, 1]) for x in (p, q)]
+    assert found["slope"] == pytest.approx(np.polyfit(*odds, 1, w=np.sqrt(weight))[0])
+    assert found["kl"].sel(shown="A, B") > 0.1
+
+    shifts = analyse("shifts", model).isel(context=0)
+    says = shifts["graph_says"].to_series()
+    assert set(says.index[says == 2]) == {"A ~ B | E", "B ~ A | E"}
+    assert set(says.index[says == 1]) == {"A ~ B", "B ~ A"}
+    # B moves A by 0.3 after either E. Two draws of B differ with chance 2 P(B+) P(B-).
+    assert shifts["shift_bayes"].sel(triple="A ~ B | E") == pytest.approx(0.3)
+    assert independence.measures(shifts)["away_slope"].values == pytest.approx([0, 0], abs=1e-9)
+
+
+def test_a_model_that_does_not_screen_off():
+    wrong = Enumeration(CHAIN | {"C": binary("+ -", [1, 0.25, 0.75, 0], "A", "B")}, 0.8)
+    shifts = analyse("shifts", StandIn(simple(CHAIN, "A"), [wrong])).isel(context=0)
+    assert shifts["graph_says"].sel(triple="C ~ A | B") == 1
+    assert shifts["shift"].sel(triple="C ~ A | B") == pytest.approx(0.25 * 0.6)
+    assert independence.measures(shifts)["leak"].sel(position="elsewhere") > 0.1
+
+
+@pytest.mark.parametrize(("net", "given"), [(FORK, ("Y1", "Y2", "Y3")), (CHAIN, ("A",))], ids=str)
+def test_a_model_that_knows_the_answer_and_cannot_say_it(net, given):
+    class Timid(StandIn):
+        def posterior(self, context, name, seen):
+            right = super().posterior(context, name, seen)
+            return right**0.5 / (right**0.5).sum() if tuple(dict(seen)) == given else right
+
+    found = analyse("detours", Timid(simple(net, *given))).isel(context=0)
+    assert found["slope"].values == pytest.approx([0.5, 1])
+    assert found["kl_told"][0] > 0.02 and found["kl_told"][1] == pytest.approx(0, abs=1e-9)
+
+
+class Believer(StandIn):
+    """Its residual holds the belief about X, beside noise. It may predict from that, or not."""
+
+    uses, remembers = True, 3
+
+    def forward(self, tokens, sight=None, tap=no_tap):
+        def belief(prefix):
+            shown = [x for x in prefix if x][-self.remembers :]
+            return self.believed[0].posterior("X", *self.seen(shown))
+
+        h = self.by_prefix(belief, tokens, sight)
+        noise = torch.randn(*h.shape[:2], 14, generator=torch.Generator().manual_seed(0))
+        h = torch.cat([h, noise], dim=-1).float()
+
+        def carry(name, x):
+            nonlocal h
+            return (h := tap(name, h)) if "resid" in name else tap(name, x)
+
+        logits = super().forward(tokens, sight, carry)
+        plus = 0.5 + 0.3 * (h[..., 0] - h[..., 1])
+        from_belief = torch.stack([1 + 0 * plus, *[plus, 1 - plus] * 3], dim=-1).clamp(min=1e-9)
+        return from_belief.log() if self.uses else logits
+
+
+@pytest.mark.parametrize("fault", [{}, {"uses": False}, {"remembers": 1}], ids=str)
+def test_a_latent_belief_is_read_and_steered(fault):
+    model = type("Faulty", (Believer,), fault)(simple(FORK, "Y2", "Y3", latent="X", triplets=6))
+    found = analyse("decoding", model, 200).isel(context=0, latent=0)
+    assert found["link"].values.tolist() == ["X → Y1", "X → Y2", "X → Y3"]
+    assert (found["unexplained_shuffled"] > 0.5).all()
+    if "remembers" in fault:
+        assert (found["unexplained"] > 0.15).all()
+    else:
+        np.testing.assert_allclose(found["unexplained"], 0, atol=1e-6)
+        steered = found["steered"].sel(direction=["weights", "pattern"])
+        np.testing.assert_allclose(steered, model.uses, atol=1e-3)
+        assert (found["steered"].sel(direction="random") < 0.6).all()
+
+
+def test_the_papers_analyses_refuse_another_process():
+    model = StandIn(simple("fork", "Y1", latent="X"), [None])
+    for ask in (lambda: cc.analyse("gain", model), lambda: cc.find_belief(model, 0)):
+        with pytest.raises(cc.UserError, match=r"paper's fork alone.*a latent variable"):
+            ask()
+
+
+def test_every_figure_and_table_keeps_odd_names_as_text(tmp_path):
+    names = ["$\\x{$", "=1+1", "<b>", "True"]
+    net = {names[0]: binary("no 1", [0.4])}
+    net |= {x: binary("<5 no", [0.9, 0], names[0]) for x in names[1:]}
+    process = {"net": net, "latent": names[:1], "contexts": [0.8, 1]}
+    asked = ["inferences", "independence", "indirect", "latents", "comparison"]
+    study = small_study(tmp_path, process=process, questions=asked)
+    drawn = figure_numbers(study, tmp_path)
+    assert drawn.keys() == set(asked)
+    for name, numbers in drawn.items():
+        cc.draw(name, numbers, set_rcparams=False).savefig(tmp_path / "figure.png", dpi=30)
+        assert "nan" not in showing.caption(ENTRIES[name], numbers).split()
+        table = showing.table(ENTRIES[name], numbers)
+        assert np.isfinite(table["value"]).all() and not table["units"].isin(["", "unknown"]).any()
+    cases = set(showing.table(ENTRIES["inferences"], drawn["inferences"])["case"].dropna())
+    assert "<b>=<5 True=no" in cases
