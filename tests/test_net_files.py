@@ -54,6 +54,7 @@ def test_one_net_is_one_recipe_however_it_is_saved(tmp_path, monkeypatch, suffix
 
 
 @EVERY_FORMAT
+@pytest.mark.xdist_group("pgmpy")
 def test_tables_are_those_that_pgmpy_writes_and_reads(tmp_path, suffix):
     from pgmpy import readwrite
     from pgmpy.factors.discrete import TabularCPD

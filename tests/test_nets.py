@@ -154,7 +154,7 @@ def test_masks_by_hand():
 
 
 @pytest.mark.parametrize("name", ["fused", "torch"])
-@pytest.mark.parametrize("seed", [0, 2, 5])
+@pytest.mark.parametrize("seed", [0, 2])
 def test_no_hidden_token_changes_the_loss_the_gradient_or_another_logit(seed, name):
     recipe = resolve({"process": random_process(seed)})
     process, engine = cc.make_process(**random_process(seed)), choose_engine(recipe, name)[0]

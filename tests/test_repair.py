@@ -62,8 +62,8 @@ def test_the_split_and_the_clamps_agree_with_plain_passes(reference_model):
     supply, gain = (cc.analyse(name, model, **PROBE) for name in ("supply", "gain"))
     plain = gain["log_odds"].sel(case="2 concordant")
     np.testing.assert_allclose(supply["log_odds"].sel(clamped="nothing"), plain, rtol=1e-5)
-    assert refits._split(Asker(model, probe, 1)).sum() == pytest.approx(plain[1], rel=1e-4)
-    # Clamping the last norm takes away its factor of the gain, but for the spread of σ.
+    assert refits._split(Asker(model, probe, 1)).sum() == pytest.approx(plain[1].item(), rel=1e-4)
+    # Clamping the last norm takes away its factor of the gain, but for the spread of sigma.
     clamped = supply["log_odds"].sel(clamped="final norm")
     np.testing.assert_allclose(clamped, plain / gain["F_sigma"], rtol=0.05)
     assert (gain["F_sigma"][1:] > 1.2).all()

@@ -222,3 +222,19 @@ class TestWorkflow:
         np.testing.assert_allclose(
             drawn.axes[7].images[0].get_array() / unit, [[2, 8, 14], [5, 11, 17]]
         )
+
+
+def test_a_setting_moves_several_keys_and_leaves_the_others_cells_alone():
+    settings = {"small": {"model": {"width": 8, "mlp_width": 4}}, "gpt": {"model.init": "gpt"}}
+    config = reading.resolve({"sweep": {"setting": settings, "training.steps": [5, 6]}})
+    found = [(x.model.width, x.model.mlp_width, x.model.init) for x in sweep.cells(config)]
+    assert found == [(8, 4, "torch")] * 2 + [(16, 16, "gpt")] * 2
+    assert reading.resolve(config.model_dump(mode="json")) == config
+    for wrong, message in [
+        ({"setting": {"a": {"model.widht": 8}}}, "did you mean model.width"),
+        ({"setting": {"a": {"model.width": 8}}, "model.width": [4]}, "a setting gives it too"),
+        ({"setting": {"a": {}, "b": {"model.width": 16}}}, "given twice"),
+        ({"setting": [8]}, "name each"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            reading.resolve({"sweep": wrong})

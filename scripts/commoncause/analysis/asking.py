@@ -60,7 +60,7 @@ class Asker:
             values = Sampler(process).values(stream, np.full(most, self.context))[listed].T
             symbols = process.first_symbol[listed] + values
             return Cases(tuple(listed), symbols, np.full(most, 1 / most))
-        values = np.indices(process.sizes[listed]).reshape(len(listed), count).T
+        values = np.indices(process.sizes[listed].tolist()).reshape(len(listed), count).T
         symbols = process.first_symbol[listed] + values
         chance = posterior(process, self.context, evidence_of(process, symbols)).chance
         return Cases(tuple(listed), symbols, chance)

@@ -99,8 +99,8 @@ def caption(numbers: xr.Dataset) -> str:
         "A shift is the total variation between a target's predictions when one shown variable "
         "changes and the others stay, with the model told that the target is next. (a, b) A mark "
         "for each target, evidence and rest. (c) Where d-separation makes Bayes's shift 0, the "
-        f"model's is: {both('leak')}. A model that ignored all evidence would pass this, "
-        "and fail the rest. (d) The slope of the model's shifts on Bayes's, where the graph links the two: "
+        f"model's is: {both('leak')}. A model that ignored all evidence would pass this, and fail "
+        "the rest. (d) The slope of the model's shifts on Bayes's, where the graph links the two: "
         f"{both('linked_slope')}. (e) The same where they depend on each other only because a "
         f"common effect is shown: {both('away_slope')}."
     )

@@ -46,7 +46,8 @@ def draw(ax: Axes, link: xr.DataArray) -> None:
     ):
         box = {"boxstyle": "round,pad=0.3", "fc": GIVEN if part == "given" else "white", "ec": INK}
         box |= {"ls": "--" if part == "latent" else "-"}
-        text = ax.text(*place[v], style.literal(name), size=size, bbox=box | {"lw": 0.7})
+        x, y = place[v]
+        text = ax.text(x, y, style.literal(name), size=size, bbox=box | {"lw": 0.7})
         text.set(ha="center", va="center", in_layout=False)
         boxes[v] = text.get_bbox_patch()
     for a, b in graph.edges:

@@ -30,7 +30,7 @@ def _measure(histories: Histories) -> xr.Dataset:
     scales = [name for name in histories.model.hook_names if name.endswith("hook_scale")]
     one, every = concordant(process, 1), concordant(process, process.children)
     after_one = histories.run(one, scales)
-    usual = {x: np.float32(y.mean(axis=1, keepdims=True)) for x, y in after_one.items()}
+    usual = {x: y.mean(axis=1, keepdims=True).astype(np.float32) for x, y in after_one.items()}
     usual.pop("blocks.0.ln1.hook_scale")  # it sees no other token
     final = {name: x for name, x in usual.items() if name.startswith("ln_final")}
     inner = {name: x for name, x in usual.items() if name not in final}
