@@ -2,6 +2,7 @@
 # The factored models are told which tokens play the same part.
 
 study: tree
+questions: [inferences, independence, indirect]
 checkpoint: last
 seeds: [4001, 4002, 4003, 4004, 4005, 4006, 4007, 4008, 4009, 4010]
 held_out: [1]

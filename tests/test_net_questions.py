@@ -8,12 +8,14 @@ import torch
 from scipy.special import rel_entr
 
 import commoncause as cc
+from commoncause.analysis import asking
 from commoncause.config.schema import ModelConfig
 from commoncause.model.layers import no_tap
 from commoncause.model.parameters import Parameters
 from commoncause.model.transformer import Continuation, Transformer
 from commoncause.questions import showing
 from commoncause.questions.independence import independence
+from commoncause.questions.independence import shifts as shifts_module
 from nets import ASIA, Enumeration, binary, enumerations, random_net, random_process
 from small_studies import ENTRIES, figure_numbers, small_study
 
@@ -75,8 +77,8 @@ def simple(net, *given, **more):
 
 @pytest.mark.parametrize(
     "settings",
-    [random_process(1), random_process(2), simple(ASIA, "either", contexts=[1])],
-    ids=["random", "another", "asia"],
+    [random_process(1), random_process(2)],
+    ids=["random", "another"],
 )
 def test_bayes_is_found_to_be_bayes(settings):
     model = StandIn(settings)
@@ -90,17 +92,40 @@ def test_bayes_is_found_to_be_bayes(settings):
     np.testing.assert_allclose(sets["predicted"], sets["bayes"], atol=1e-5)
     np.testing.assert_allclose(shifts["shift"], shifts["shift_bayes"], atol=1e-5)
     np.testing.assert_allclose(shifts["along"], shifts["bayes_square"], atol=1e-5)
-    assert shifts["shift"].notnull().all() and shifts["shift"].max() > 0.1
+    assert shifts["shift"].max() > 0.1
     assert shifts["shift"].where(shifts["graph_says"] == 1).fillna(0).max() < 1e-5
 
 
-def test_a_large_net_is_asked_a_sample_with_the_given_set_in_it():
-    net = random_net(np.random.default_rng(3), [3, 2, 2, 3, 3, 3, 2, 2], zeros=0.2)
-    given = ("V0", "V3", "V4", "V5")  # 81 cases
-    found = analyse("after_sets", StandIn(simple(net, *given, contexts=[1])), 20)
-    assert found.sizes["case"] == 64 and 20 < found.sizes["shown"] <= 41
+def test_rare_cases_count_in_full_where_the_cases_are_many():
+    given = [name for name in ASIA if name != "tub"]
+    truth, prior = Enumeration(ASIA), Enumeration({x: binary("a b", [0.01]) for x in ASIA})
+    cases = [tuple(zip(given, x, strict=True)) for x in np.ndindex(*[2] * 7)]
+    kl = sum(
+        truth.chance(*x) * rel_entr(truth.posterior("tub", *x), [0.01, 0.99]).sum() for x in cases
+    )
+    for believed, expected in [(prior, (kl, 0)), (truth, (0, 1))]:
+        model = StandIn(simple(ASIA, *given, contexts=[1]), [believed])
+        found = analyse("detours", model).isel(context=0).sel(asked="directly")
+        assert (found["kl_told"].item(), found["slope"].item()) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_large_net_is_asked_a_sample(monkeypatch):
+    monkeypatch.setattr(asking.Asker.cases, "__defaults__", (100,))
+    monkeypatch.setattr(shifts_module, "MOST_CASES", 100)
+    net = random_net(np.random.default_rng(3), [3, 2, 3, 3, 3, 2], zeros=0.2)
+    given = ("V0", "V1", "V2", "V3", "V4")  # 162 cases
+    model = StandIn(simple(net, *given, contexts=[1]))
+    found, shifts, detours = (analyse(x, model, 20) for x in ("after_sets", "shifts", "detours"))
+    assert found["case"][-1] == "sample 64" and 20 < found.sizes["shown"] <= 41
     assert found["shown"].values[found["is_given"].values].tolist() == [", ".join(given)]
-    np.testing.assert_allclose(found["kl"], 0, atol=1e-6)
+    np.testing.assert_allclose([*found["kl"][0], *detours["kl_told"][0]], 0, atol=1e-6)
+    np.testing.assert_allclose(shifts["shift"], shifts["shift_bayes"], atol=1e-5)
+
+
+def test_evidence_that_cannot_change_has_no_shift():
+    shifts = analyse("shifts", StandIn(simple(CHAIN, "A", contexts=[1]))).isel(context=0)
+    assert shifts["shift"].sel(triple="C ~ A | B").isnull()
+    assert shifts["shift"].sel(triple="C ~ A").item() == pytest.approx(1)
 
 
 def test_a_model_that_ignores_a_parent():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -174,6 +175,26 @@ def test_snakemakes_own_report_has_captions_and_categories(user, study, tmp_path
         for name, entry in DRAWN.items():
             if entry.section == section:
                 page.get_by_text(f"{name}: {entry.title}").wait_for()
+
+
+def test_the_tutorial_takes_a_nets_file_to_its_report(user, tmp_path, page):
+    def block(language):
+        return blocks("net-tutorial.md", language)[0]
+
+    (tmp_path / "machine.bif").write_text(block("bif"))
+    (tmp_path / "machine.yaml").write_text(block("yaml"))
+    (tmp_path / "least.json").write_text(json.dumps(LEAST))
+    first, last = blocks("net-tutorial.md")
+    assert user.run(tmp_path, "python", "-c", first) == block("text")
+    user.run(tmp_path, "commoncause", "run", *shlex.split(block("sh"))[1:], "least.json")
+    (tmp_path / "machine.bif").unlink()  # neither the models nor the page need it
+    assert "slope_held_out" in user.run(tmp_path, "python", "-c", last)
+    assert cc.load_model(*tmp_path.glob("results/models/*/*.nc")).process.symbols[0] == "Load=light"
+    page.goto((tmp_path / "results/machine/report.html").as_uri())
+    sections = ["Inferences", "Independence", "Indirect", "Latents", "Explorer"]
+    assert page.locator("nav a").all_inner_texts() == [*sections, "Provenance"]
+    assert page.evaluate("[...document.images].filter(x => x.naturalWidth).length") == 4
+    assert page.locator("#x-next [data-token]").count() > 9
 
 
 def test_shipped_models_are_found(user, tmp_path):

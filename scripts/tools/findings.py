@@ -25,8 +25,10 @@ def kept(config: Config) -> dict[str, str]:
     """The name of each file that is shipped, and its name in the study's analysis/."""
     figures = [entry.name for entry in asked(built_in(), config) if entry.drawn]
     files = {}
-    if {*config.questions} > {"mechanism"} and config.sweep:  # that was asked only as a sweep's
-        figures = [name for name in figures if built_in()[name].question != "mechanism"]
+    if config.sweep:  # the cells' own figures stay in their folders
+        figures = [name for name in figures if built_in()[name].compares_cells]
+        own = [name for name in figures if built_in()[name].question != "mechanism"]
+        figures = own or figures  # every sweep of the fork asks that
     if "paper" in config.questions:  # the overview stands for the paper's figures
         figures = ["fig01", *(name for name in figures if built_in()[name].question != "paper")]
         files = {f"scorecard_{x}.nc": f"scorecard_{x}.nc" for x in CHECKPOINTS}

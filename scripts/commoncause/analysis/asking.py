@@ -1,10 +1,11 @@
 """Asking a model about any net: show it some variables' states, and set its answer beside Bayes's.
 
 In a large net a given prefix is rare, so each is built after the probe's histories, and weighted by
-its probability. Each history gets an order of its own for the variables.
+its probability. Where the cases are many, each gets fewer histories, so that rare ones need not be
+left out.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations, groupby, permutations
 from math import comb, prod
 from typing import NamedTuple
@@ -22,7 +23,8 @@ from commoncause.process.posterior import following
 from commoncause.process.sampler import Sampler
 
 HISTORIES = 24  # for every 200 probe sequences; up to four variables then get each order equally
-MOST_CASES = 64  # variables with more joint states than this get a sample of so many
+FEW_CASES = 64  # so many are each built after every history
+MOST_CASES = 2048  # variables with more joint states than this get a sample of so many
 
 
 class Cases(NamedTuple):
@@ -31,6 +33,7 @@ class Cases(NamedTuple):
     variables: tuple[int, ...]
     symbols: Array  # [case, variable]
     weight: Array  # each case's probability; 0 for one that cannot happen
+    together: int = 1  # so many in a row are compared, and so share their histories and orders
 
 
 class Answer(NamedTuple):
@@ -38,7 +41,7 @@ class Answer(NamedTuple):
 
     weight: Array
     bayes: Array  # [case, symbol]
-    log_q: Array  # the model's, [history, case, symbol]; the rest is on other contexts' tokens
+    log_q: Array  # the model's, [repeat, case, symbol]; the rest is on other contexts' tokens
 
     def kl(self) -> float:
         each = xlogy(self.bayes, self.bayes) - self.bayes * self.log_q.mean(axis=0)
@@ -66,33 +69,55 @@ class Asker:
         return Cases(tuple(listed), symbols, chance)
 
     def prefixes(self, cases: Cases) -> Array:
-        """[history, case, slot], in orders that go through no hidden token."""
+        """[repeat, case, slot], in orders that go through no hidden token."""
         variables, count, given = cases.variables, self.histories.count, {*self.process.given}
-        orders: Sequence[Sequence[int]]
-        if len(variables) <= 4:
-            orders = list(permutations(range(len(variables))))
-        else:
-            orders = list(probe_stream(self.probe).uniform(4 * count, len(variables)).argsort())
-        shown = [x for x in orders if {variables[i] for i in x[:-1][: len(given)]} != given]
-        return cases.symbols[:, [shown[h % len(shown)] for h in range(count)]].swapaxes(0, 1)
+        stream, size = probe_stream(self.probe), len(cases.weight)
+        every: Iterable[Sequence[int]] = permutations(range(len(variables)))
+        if len(variables) > 4:
+            every = stream.uniform(4 * count, len(variables)).argsort()
+        orders = np.array(
+            [x for x in every if {variables[i] for i in x[:-1][: len(given)]} != given]
+        )
+        if size <= FEW_CASES:
+            return cases.symbols[:, orders[np.arange(count) % len(orders)]].swapaxes(0, 1)
+        repeats = max(1, count * FEW_CASES // size)
+        drawn = (len(orders) * stream.uniform(repeats, size // cases.together)).astype(int)
+        return np.take_along_axis(cases.symbols[None], orders[drawn.repeat(cases.together, 1)], -1)
 
-    def log_q(self, prefixes: Array, add: Edits | None = None) -> Array:
-        """The model's next symbol after [history, prefix, slot], which may have no slot."""
-        if prefixes.shape[-1]:
+    def log_q(self, prefixes: Array, add: Edits | None = None, together: int = 1) -> Array:
+        """The model's next symbol after [prefix, slot] on every history, or [repeat, prefix, slot].
+
+        There may be no slot. With fewer repeats than histories, these are dealt out at random.
+        """
+        count, (*shape, slots) = self.histories.count, prefixes.shape
+        if prefixes.ndim == 3 and len(prefixes) < count:
+            groups = prefixes.reshape(prod(shape) // together, together, slots)
+            each = -(-len(groups) // count)
+            dealt = probe_stream(self.probe, 99).uniform(count * each).argsort()
+            found = self.log_q(groups[dealt % len(groups)].reshape(count, each * together, slots))
+            found = found.reshape(count * each, together, -1)[dealt.argsort()[: len(groups)]]
+            return found.reshape(*shape, -1)
+        if slots:
             logits = self.histories.run(prefixes, [LOGITS], add)[LOGITS]
         else:
-            logits = self.histories.opening()[:, None].repeat(prefixes.shape[-2], axis=1)
+            logits = self.histories.opening()[:, None].repeat(shape[-1], axis=1)
         return log_softmax(logits, axis=-1)[..., self.own]
 
     def ask(self, questions: Sequence[Cases]) -> list[Answer]:
-        """Neighbours of one length share a pass."""
+        """Neighbours of one length share a pass, if they have few cases."""
+
+        def key(index: int) -> int:
+            cases = questions[index]
+            return len(cases.variables) if len(cases.weight) <= FEW_CASES else -1 - index
+
         answers: list[Answer] = []
-        for _, alike in groupby(questions, lambda x: len(x.variables)):
-            group = list(alike)
+        for _, alike in groupby(range(len(questions)), key):
+            group = [questions[index] for index in alike]
             ends = np.cumsum([len(x.weight) for x in group])[:-1]
             evidence = evidence_of(self.process, np.vstack([x.symbols for x in group]))
             bayes = np.split(following(self.process, self.context, evidence), ends)
-            log_q = np.split(self.log_q(np.hstack(list(map(self.prefixes, group)))), ends, axis=1)
+            prefixes = np.hstack(list(map(self.prefixes, group)))
+            log_q = np.split(self.log_q(prefixes, together=group[0].together), ends, axis=1)
             answers += map(Answer, (x.weight for x in group), bayes, log_q)
         return answers
 

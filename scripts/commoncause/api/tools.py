@@ -52,7 +52,8 @@ def context_means(
     process: Process, tokens: ArrayLike, values: Any, where: ArrayLike | None = None
 ) -> xr.DataArray:
     """Of values by [sequence, position]. As in our analyses, a position belongs to its target's
-    context, and those whose target is a delimiter or in the first triplet are left out."""
+    context, and those whose target is a delimiter or in the first triplet are left out. Hidden
+    positions count, unless `where` says otherwise."""
     array, numbers = np.atleast_2d(checked_tokens(process, tokens)), np.atleast_2d(_numbers(values))
     chosen = np.ones(array.shape, bool) if where is None else np.atleast_2d(np.asarray(where))
     if numbers.shape != array.shape or chosen.shape != array.shape or chosen.dtype != bool:

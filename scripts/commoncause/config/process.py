@@ -83,6 +83,10 @@ class ProcessConfig(Section):
         return bool(self.latent)
 
     @property
+    def like_children(self) -> bool:
+        return all(len(set(context.p)) == 1 for context in self.contexts)
+
+    @property
     def is_fork(self) -> bool:
         """In every context."""
         return self.net == FORK and not any(context.net for context in self.contexts)

@@ -61,6 +61,7 @@ glossary = roles.with_means(
 def summarise(study: Study) -> xr.Dataset:
     found, detours = study.pooled["after_sets"], study.pooled["detours"]
     measures = {name: found[name] for name in after_sets.HEADLINES}
+    measures["kl_supervised"] = found["kl_supervised"].mean("context")
     measures["kl_direct"], measures["kl_indirect"] = _along(detours["kl_told"], "asked")
     measures["slope_indirect"] = _along(detours["slope"], "asked")[1]
     shifts = independence.measures(study.pooled["shifts"])
@@ -96,7 +97,7 @@ def draw(numbers: xr.Dataset) -> Figure:
 
 
 def readable(numbers: xr.Dataset) -> pd.DataFrame:
-    """The trained models' means in held-out contexts, as text."""
+    """The trained models' means: the supervised KL in all contexts, the rest in held-out ones."""
     here = numbers.sel(stage="trained", role="held-out")
     titles = {
         "kl_supervised": "supervised KL",

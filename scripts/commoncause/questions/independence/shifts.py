@@ -63,12 +63,12 @@ def _measure(asker: Asker, changes: list[Change]) -> xr.Dataset:
 
 def _cases(asker: Asker, evidence: int, rest: tuple[int, ...]) -> tuple[Cases, Array]:
     """Each case of the rest with each state of the evidence; and P(state | case), [case, state]."""
-    process, k = asker.process, asker.process.sizes[evidence]
-    stay = asker.cases(rest, max(4, MOST_CASES // k))
+    process, k = asker.process, int(asker.process.sizes[evidence])
+    stay = asker.cases(rest, MOST_CASES // k)
     chance = posterior(process, asker.context, evidence_of(process, stay.symbols)).of[evidence]
     own = np.tile(process.first_symbol[evidence] + np.arange(k), len(chance))
     symbols = np.column_stack([stay.symbols.repeat(k, axis=0), own])
-    return Cases((*rest, evidence), symbols, (stay.weight[:, None] * chance).ravel()), chance
+    return Cases((*rest, evidence), symbols, (stay.weight[:, None] * chance).ravel(), k), chance
 
 
 def _shifts(process: Process, answer: Answer, chance: Array) -> Array:
@@ -83,5 +83,5 @@ def _shifts(process: Process, answer: Answer, chance: Array) -> Array:
         ours, bayes = q[:, i::k] - q[:, j::k], answer.bayes[i::k] - answer.bayes[j::k]
         parts = [abs(ours).mean(axis=0) / 2, abs(bayes) / 2, ours.mean(axis=0) * bayes, bayes**2]
         sums, total = sums + weight @ np.array(parts), total + weight.sum()
-    # Evidence that the rest determines cannot change, and so shifts nothing.
-    return np.add.reduceat(sums, process.first_symbol, axis=1) / (total or 1)
+    # Evidence that the rest determines cannot change, and so has no shift.
+    return np.add.reduceat(sums, process.first_symbol, axis=1) / (total or np.nan)

@@ -57,6 +57,6 @@ def caption(numbers: xr.Dataset) -> str:
         f"{wording.each(held_out['kl_told_mean'], 'asked')}, and the median "
         f"{wording.each(held_out['kl_told_median'], 'asked')}. The share of models that are nearer "
         f"to Bayes indirectly is {wording.estimate(held_out['nearer_share'])}. (b) The slope there "
-        f"is {wording.each(held_out['slope_mean'], 'asked')}. On the paper's fork, twice the slope "
-        "is the log-odds after two agreeing children, over λ."
+        f"is {wording.each(held_out['slope_mean'], 'asked')}. On the fork with two like children, "
+        "twice the slope is the log-odds after both agree, over λ."
     )

@@ -8,11 +8,13 @@ from commoncause.analysis.asking import Answer, Asker, named, some_sets
 from commoncause.analysis.divergence import divergences
 from commoncause.core.arrays import Array
 from commoncause.model.transformer import Transformer
+from commoncause.process.inference import evidence_of, posterior
 from commoncause.process.nets import Process
 
 shown = False
 
 MOST_SETS = 40  # five variables have 30; a larger net gets a sample of each size
+SHOWN_CASES = 64  # of the given variables, the likeliest; the measures count the others too
 
 HEADLINES = {
     "kl_supervised": ("KL from Bayes to the model at supervised positions", "nats"),
@@ -58,21 +60,26 @@ def _measure(asker: Asker, sets: list[tuple[int, ...]]) -> xr.Dataset:
     process, questions = asker.process, list(map(asker.cases, sets))
     answers, given = asker.ask(questions), sets.index(tuple(process.given))
     told, symbols = asking.told(process, answers[given]), np.array(process.symbols)
-    can_come = ~np.isin(process.symbol_variable, process.given)
+    can_come, cases = ~np.isin(process.symbol_variable, process.given), questions[given].symbols
+    if np.prod(process.sizes[process.given], dtype=float) > len(cases):
+        kept, labels = np.arange(SHOWN_CASES), [f"sample {n + 1}" for n in range(SHOWN_CASES)]
+    else:  # the same in every context
+        chance = posterior(process, 0, evidence_of(process, cases)).chance
+        kept = np.sort(np.argsort(-chance, kind="stable")[:SHOWN_CASES])
+        labels = [" ".join(x) for x in symbols[cases[kept]]]
     possible = np.where(told.weight > 0, 1, np.nan)[:, None]
-    cases = [" ".join(x) for x in symbols[questions[given].symbols]]
-    sampled = np.prod(process.sizes[process.given], dtype=float) > len(cases)
+    bayes, q = ((possible * x)[kept][:, can_come] for x in (told.bayes, np.exp(told.log_q).mean(0)))
     return xr.Dataset(
         {
             **held_out_measures(process, answers[given]),
             "kl": ("shown", [answer.kl() for answer in answers]),
-            "bayes": (("case", "state"), possible * told.bayes[:, can_come]),
-            "predicted": (("case", "state"), possible * np.exp(told.log_q).mean(0)[:, can_come]),
+            "bayes": (("case", "state"), bayes),
+            "predicted": (("case", "state"), q),
         },
         coords={
             "shown": [named(process, x) for x in sets],
             "is_given": ("shown", np.arange(len(sets)) == given),
-            "case": [f"sample {n + 1}" for n in range(len(cases))] if sampled else cases,
+            "case": labels,
             "state": symbols[can_come],
         },
     )

@@ -94,12 +94,14 @@ def caption(numbers: xr.Dataset) -> str:
     given = ", ".join(numbers["variable"].values[numbers["part"].values == "given"])
     return (
         f"(a) In a held-out context, nothing is taught after a record has shown exactly {given} "
-        "(shaded). A dashed variable is latent. (b) Each state of the other variables, after each "
-        "case of those, in each context; the model is told which variable is next. (c) The KL "
+        "(shaded). A dashed variable is latent. (b) Each state of the other variables, after up to "
+        "64 cases of those, in each context; the model is told which variable is next. (c) The KL "
         f"from Bayes there is {wording.by_role(trained['kl_given_mean'])}; untrained, it is "
         f"{wording.by_role(untrained['kl_given_mean'])}. (d) The variables that can come next get "
         f"{wording.by_role(trained['right_share_mean'])}. (e) The slope of the model's log-odds on "
         f"Bayes's is {wording.by_role(trained['slope_mean'])}: 1 is Bayes, and 0 ignores the "
-        "evidence. (f) A large net has a sample of the sets. Over all supervised positions the KL "
+        "evidence. (f) A large net has a sample of the sets. Variables with over 2,048 joint "
+        "states have a sample of those, whose error is in no interval. Over all supervised "
+        "positions the KL "
         f"is {wording.by_role(trained['kl_supervised_mean'])}."
     )

@@ -11,7 +11,7 @@ from commoncause.questions.latents.probing import Probe
 
 STEP = 0.2  # of the way between the uniform belief and certainty: 0.1 for two states
 RANDOM = 4  # directions, each as long as the pattern
-MOST_PREFIXES = 12
+MOST_VARIABLES = 8  # whose tokens are steered at
 DIRECTIONS = ("weights", "pattern", "random")
 
 
@@ -29,8 +29,9 @@ class Steering:
     def __init__(self, asker: Asker, latent: int) -> None:
         process, k = asker.process, asker.process.sizes[latent]
         self.asker, self.children = asker, children(process, latent)
-        symbols = np.flatnonzero([[v] != process.given for v in process.symbol_variable])
-        symbols = symbols[:: -(-len(symbols) // MOST_PREFIXES)]
+        variables = [v for v in range(process.variables) if [v] != process.given]
+        variables = variables[:: -(-len(variables) // MOST_VARIABLES)]
+        symbols = np.flatnonzero(np.isin(process.symbol_variable, variables))
         self.changes = np.unique(STEP * np.vstack([np.eye(k) - 1 / k, 1 / k - np.eye(k)]), axis=0)
         self.prefixes = np.tile(symbols, len(self.changes))[:, None]
 

@@ -19,6 +19,7 @@ from commoncause.training.record import Run
 shown = False
 presumes = {
     "process.children": (2, "it teaches the answer after two children"),
+    "process.like_children": (True, "it takes children that differ to cancel"),
     "model.final_norm": (("layer", "rms"), "it splits what the final norm gives"),
 }
 
