@@ -1,4 +1,4 @@
-# Generalising without selection: recipe 22 of docs/recipes.csv, on seeds that the search never used.
+# Generalising without selection: the best recipe for the paper's model, on seeds that the search never used.
 # To analyse its shipped models, and train nothing: --config pretrained=pretrained/generalise
 
 study: generalise

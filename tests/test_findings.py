@@ -126,3 +126,10 @@ def test_a_margin_pools_the_other_keys():
         shown = re.findall(r"[\d.]+", table.loc[row, "LayerNorm's gain, supervised"])
         expected = [float(y) for y in (x.mean(), by_seed.min(), by_seed.max())]
         assert list(map(float, shown)) == pytest.approx(expected, abs=0.005)
+
+
+def test_the_three_claims_are_estimated_as_the_scorecard_does():
+    numbers = storage.read(manual.FINDINGS / "answers" / "contested.nc").sel(checkpoint="last")
+    for claim in ("sparse_layer_one", "top_writer", "second_writer"):
+        expected = scorecard("last").sel(claim=claim)[["value", "low", "high"]].to_dataarray()
+        assert numbers[f"{claim}_claim"].values == pytest.approx(expected.values, abs=1e-3)

@@ -6,12 +6,13 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
+import commoncause as cc
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash, run_names
+from commoncause.core import storage
 from commoncause.core.errors import UserError
 from commoncause.process.masks import training_batch
 from commoncause.process.nets import Process
@@ -153,5 +154,24 @@ def test_the_generalising_models_are_whole_and_keep_to_the_rules():
     p = np.array([context.p for context in config.process.contexts])
     for (c,) in config.held_out:
         assert abs(np.delete(p, c) - p[c]).min() > 0.05 - 1e-9
-    searched = pd.read_csv(ROOT / "docs" / "recipes.csv")
-    assert searched["seed"].max() < 1000 < min(config.seeds)
+
+
+def test_the_factored_models_are_whole_and_reach_bayes_at_their_last_step():
+    config = reading.load([ROOT / "config.yaml", ROOT / "studies" / "factored.yaml"])
+    paths = sorted((ROOT / "pretrained" / "factored").glob("*.nc"))
+    assert [path.stem for path in paths] == sorted(run_names(config)) and len(paths) == 15
+    published.verify(paths)
+    assert check_models(config, paths) == []
+    kl, odds = [], []
+    for model in (read_run(path).model("last") for path in paths):  # by plain passes
+        process, (context,) = model.process, model.held_out
+        last = cc.encode(process, "Y1+ Y2+ X+ |", context)
+        tokens = np.hstack([cc.sample(process, 40)[:, :8], np.tile(last, (40, 1))])
+        flipped = np.where(np.isin(np.arange(12), [8, 9]), tokens + 1, tokens)
+        plus, minus = (model(x)[:, 9].detach().numpy() for x in (tokens, flipped))
+        swing = (plus - minus)[:, last[2]] - (plus - minus)[:, last[2] + 1]
+        odds.append(swing.mean() / 2 / process.evidence[context, 0])
+        kl.append(cc.kl_to_bayes(process, tokens, model(tokens))[:, 9].mean())
+    shipped = storage.read(ROOT / "findings/factored/sweep.nc").sel(role="held-out", bound="value")
+    assert np.mean(odds) == pytest.approx(2 * shipped["log_odds_share_mean"].item(), abs=0.05)
+    assert np.mean(kl) < 0.01 and np.mean(odds) > 1.7

@@ -17,14 +17,20 @@ import released
 from commoncause.config.schema import Config, FiguresConfig
 from commoncause.core import storage
 from commoncause.core.errors import UserError
+from commoncause.core.installation import ROOT
 from commoncause.questions import showing
 from commoncause.questions.loading import load
 from commoncause.questions.registry import built_in
 from commoncause.results import plain, style, tidy
 from commoncause.results.study import Study
+from small_studies import numbers as numbers_of
+from small_studies import small_study
 
 ENTRIES = built_in()
-FIGURES = [name for name, entry in ENTRIES.items() if entry.drawn]
+# Figures that the release lacks: by the study whose numbers ship, or None for a small one.
+LATER = {"contested": "open-points", "sources": "norm", "repair": "answers", "comparison": "latent"}
+LATER |= dict.fromkeys(["inferences", "independence", "indirect", "latents"])
+FIGURES = [name for name, entry in ENTRIES.items() if entry.drawn and name not in LATER]
 FINDINGS = ["controls/selection", "controls/interventions", "formation/formation"]
 FINDINGS += ["children/beliefs", "uneven/sweep", "map/sweep"]
 CASES = [*FIGURES, *(pytest.param(x, marks=pytest.mark.slow) for x in FINDINGS)]
@@ -131,6 +137,28 @@ def test_the_table_holds_what_is_drawn_and_nothing_else(made, case):
             data = data[:, 1:]
         known = np.r_[here[BOUNDS].values.ravel(), rows.loc[here.index, BOUNDS].values.ravel()]
         assert among(data, known).all(), f"({letter}) draws numbers that its table lacks"
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    process = {"children": 3, "latent": "X", "contexts": [0.7, 0.9]}
+    return small_study(tmp_path_factory.mktemp("small"), process=process)
+
+
+@pytest.mark.parametrize("name", LATER)
+def test_a_later_figure_draws_each_estimate_in_its_own_panel(name, small, tmp_path):
+    entry, shipped = ENTRIES[name], ROOT / f"findings/{LATER[name]}/{name}.nc"
+    numbers = storage.read(shipped) if LATER[name] else numbers_of(small, name, tmp_path)
+    rows, figure = showing.table(entry, numbers), showing.draw(entry, numbers, FiguresConfig())
+    assert set(numbers) <= set(load(entry).glossary)
+    assert not rows.drop(columns=BOUNDS).astype(str).duplicated().any()
+    rows = rows[(rows["panel"] != "") & (rows["quantity"] != "link")]
+    if "stage" in rows:  # untrained models have one cross, for both roles
+        rows = rows[rows["stage"] != "untrained"]
+    assert len(rows) > 10
+    for letter, here in rows.groupby("panel"):
+        points = marks_of([figure.axes[ord(letter) - ord("a")]])
+        assert among(here["value"], points).all(), f"({letter}) does not draw all of its rows"
 
 
 @pytest.mark.parametrize("case", ["fig02", "fig05", "fig06", "fig07", "fig09", "fig10", "sigma"])

@@ -23,6 +23,31 @@ from commoncause.results import cells, wording
 FINDINGS = ROOT / "findings"
 PAGES = [ROOT / "README.md", ROOT / "docs" / "replication.md", ROOT / "docs" / "findings.md"]
 MARKED = re.compile(r"^(<!-- (?!end)(.+?) -->\n).*?^(?=<!-- end -->)", re.DOTALL | re.MULTILINE)
+RECORDS = {  # the model, what it is told, and the overlays that repeat it
+    "paper": ("the paper's protocol", "nothing", "controls"),
+    "generalise": ("the paper's model, 63 contexts", "nothing", "generalise"),
+    "repaired": (
+        "the same, then taught its own answer",
+        "that order is arbitrary",
+        "generalise repaired",
+    ),
+    "factored": ("factored embeddings, 19 contexts", "each token's role", "factored"),
+}
+NETS = ("collider", "chain", "latent", "tree")
+NET_MEASURES = {
+    "kl_supervised": "supervised KL",
+    "kl_given": "held-out KL",
+    "slope": "slope",
+    "slope_indirect": "slope, indirectly",
+    "leak_elsewhere": "screened-off shift, where trained",
+    "away_elsewhere": "explaining away, where trained",
+    "away_given": "explaining away, held out",
+    "unexplained": "probe's error",
+    "unexplained_shuffled": "shuffled",
+    "unexplained_given": "at the held-out position",
+    "steered": "steered",
+    "steered_random": "at random",
+}
 
 
 def refreshed(page: str) -> str:
@@ -93,25 +118,91 @@ def selection() -> str:
     return _table(pd.DataFrame(rows))
 
 
-def generalisation() -> str:
-    numbers = storage.read(FINDINGS / "generalise" / "sweep.nc").sel(role="held-out")
-    kl, odds = numbers["kl_parent"], 2 * numbers["log_odds_share"]
-    rows = {
-        "KL to Bayes, nats": (numbers["kl_parent_mean"], kl.max()),
-        "the same, told that the parent is next": (
-            numbers["kl_parent_only_mean"],
-            numbers["kl_parent_only"].max(),
-        ),
-        "two-child log-odds / λ": (
-            2 * numbers["log_odds_share_mean"],
-            odds.isel(abs(odds - 2).argmax(...)),
-        ),
-    }
-    columns = ["at the held-out position", "mean", f"worst of {kl.size}"]
-    texts = [
-        (x, wording.estimate(mean), wording.number(worst)) for x, (mean, worst) in rows.items()
+def image(study: str, name: str) -> str:
+    return f"![{built_in()[name].title}](images/{image_of(FINDINGS / study / name).name})"
+
+
+def table(study: str, name: str) -> str:
+    return _table(showing.readable(built_in()[name], _numbers(study, name)))
+
+
+def records() -> str:
+    """At the last checkpoint, as means."""
+    paper = _numbers("controls", "selection").sel(role="held-out", checkpoint="last")
+    found = {"paper": (paper["kl_mean"], paper["log_odds_mean"])}
+    for study in ("generalise", "factored"):
+        numbers = _numbers(study, "sweep").sel(role="held-out")
+        found[study] = (numbers["kl_parent_mean"], 2 * numbers["log_odds_share_mean"])
+    repaired = _numbers("repaired", "repair").sel(role="held-out", refit="own tokens, own answer")
+    found["repaired"] = (repaired["kl_mean"], repaired["log_odds_mean"])
+    columns = [
+        "model",
+        "is told",
+        "held-out KL, nats",
+        "two children, in λ",
+        "`./run.sh --configfile`",
     ]
-    return _table(pd.DataFrame(texts, columns=columns))
+    rows = [
+        (*x[:2], *map(wording.estimate, found[name]), f"`{x[2]}`") for name, x in RECORDS.items()
+    ]
+    return _table(pd.DataFrame(rows, columns=columns))
+
+
+def contested() -> str:
+    """The frozen protocol, then each open point."""
+    card, entry = _scorecard("selected"), built_in()["contested"]
+    frozen, others = (
+        showing.readable(entry, _numbers(x, "contested")) for x in ("answers", "open-points")
+    )
+    claims = list(frozen.columns[2:])
+    bounds = card[["value", "low", "high"]].to_dataarray("bound")
+    first = [
+        ["the paper", "", "0.689", "over 0", "over 0"],
+        ["the 45", "selected", *(wording.estimate(bounds, claim=x) for x in claims)],
+    ]
+    frozen = frozen[frozen["checkpoint"] == "step3000"].assign(models="the 45")
+    others["models"] = others["models"].str.removeprefix("setting: ")
+    return _table(pd.concat([pd.DataFrame(first, columns=frozen.columns), frozen, others]))
+
+
+def lengths() -> str:
+    numbers = _numbers("positions", "beliefs")
+    titles = {1: "supervised KL, inside", 1.5: "just past", 4: "at 3.5 to 4 lengths"}
+    rows = [
+        {"positions": f"`{cell['model.positions'].item()}`"}
+        | {title: wording.estimate(cell["kl_supervised"], length=x) for x, title in titles.items()}
+        | {"held-out KL there": wording.estimate(cell["kl_held_out"], length=4)}
+        for _, cell in cells.each(numbers)
+    ]
+    return _table(pd.DataFrame(rows))
+
+
+def nets(*measures: str) -> str:
+    """Trained models, in held-out contexts. A net that has none of these measures is left out."""
+    rows = []
+    for study in NETS:
+        numbers = _numbers(study, "comparison").sel(stage="trained", role="held-out")
+        for _, cell in cells.each(numbers):
+            found = {NET_MEASURES[x]: wording.estimate(cell[f"{x}_mean"]) for x in measures}
+            if set(found.values()) != {wording.NOT_ESTIMATED}:
+                rows.append({"net": study, "embeddings": cell["model.embeddings"].item()} | found)
+    return _table(pd.DataFrame(rows).replace(wording.NOT_ESTIMATED, "–"))
+
+
+def known() -> str:
+    numbers = _numbers("answers", "indirect").sel(stage="trained", role="held-out")
+    direct, indirect = (
+        wording.estimate(2 * x) for x in numbers["slope_mean"].transpose("asked", ...)
+    )
+    return _wrapped(
+        "**The models know the held-out answer, and cannot say it.** After two agreeing children "
+        f"Bayes has log-odds of 2 λ. At their last step the 45 give {direct} when asked directly, "
+        f"and {indirect} when asked through orders that they were taught."
+    )
+
+
+def _numbers(study: str, name: str) -> xr.Dataset:
+    return storage.read(FINDINGS / study / f"{name}.nc")
 
 
 def headline() -> str:
@@ -165,5 +256,8 @@ def _wrapped(text: str) -> str:
 
 PARTS: dict[str, Callable[..., str]] = {
     part.__name__: part
-    for part in (figure, margins, selection, generalisation, headline, tallies, scorecards)
+    for part in (
+        *(figure, image, table, margins, selection, records, contested, lengths, nets),
+        *(known, headline, tallies, scorecards),
+    )
 }

@@ -42,7 +42,10 @@ class Context(Section):
     @classmethod
     def _informative(cls, p: tuple[float, ...]) -> tuple[float, ...]:
         if not p or not all(0.5 < each <= 1 for each in p):
-            raise ValueError("p must lie between 0.5 and 1, with a decimal point: 0.7")
+            raise ValueError(
+                "p must lie strictly between 0.5 and 1, with a decimal point: 0.7; "
+                "a net other than the fork may also have 1"
+            )
         return p
 
     @model_serializer(mode="wrap")

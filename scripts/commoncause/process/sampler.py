@@ -52,6 +52,7 @@ class Sampler:
         """Independent records, of uniformly random contexts or of `context`, [count, record]."""
         if context is None:
             context = _below(stream, self.process.contexts, count, triplets)
+        context = np.broadcast_to(context, (count, triplets))
         values, choices = self.values(stream, context), []
         radices = list(range(self.process.variables, 0, -1))
         while radices:

@@ -52,7 +52,11 @@ def summarise(study: Study) -> xr.Dataset:
 
 
 def panels(numbers: xr.Dataset) -> tidy.Panels:
-    return {**cell_rows.panels(numbers, COLUMNS), "": tidy.pick(numbers, "writer_share_mean")}
+    """What the figure leaves out stands under no panel."""
+    chosen = [numbers.attrs["checkpoint"]]
+    rest = tidy.pick(numbers.drop_sel(checkpoint=chosen), *(f"{name}_claim" for name in CLAIMS))
+    shown = cell_rows.panels(numbers.sel(checkpoint=chosen), COLUMNS)
+    return {**shown, "": rest | tidy.pick(numbers, "writer_share_mean")}
 
 
 def draw(numbers: xr.Dataset) -> Figure:

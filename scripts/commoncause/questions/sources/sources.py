@@ -1,5 +1,7 @@
 """Which norm and which writer supplies the gain, cell by cell."""
 
+from string import ascii_letters
+
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
@@ -14,20 +16,20 @@ section = "Sources"
 needs = ("supply",)
 compares_cells = True
 
+SPLIT = {"log_odds": "clamped", "writer_share": "writer"}  # a panel for each label
+
 glossary = roles.with_means(supply.glossary)
 
 
 def summarise(study: Study) -> xr.Dataset:
     """Untrained models have no gain to divide."""
-    return roles.estimates(
-        study.boot, {x: study["supply"][x] for x in ("log_odds", "writer_share")}
-    )
+    return roles.estimates(study.boot, {x: study["supply"][x] for x in SPLIT})
 
 
 def _columns(numbers: xr.Dataset) -> tuple[xr.Dataset, dict[str, Column]]:
     """A measure for each clamp and each writer."""
     flat, columns = xr.Dataset(attrs=numbers.attrs), {}
-    for name, dim in (("log_odds", "clamped"), ("writer_share", "writer")):
+    for name, dim in SPLIT.items():
         for label in numbers[dim].values:
             key = f"{name}: {label}"
             flat[key], flat[f"{key}_mean"] = (
@@ -39,7 +41,12 @@ def _columns(numbers: xr.Dataset) -> tuple[xr.Dataset, dict[str, Column]]:
 
 
 def panels(numbers: xr.Dataset) -> tidy.Panels:
-    return cell_rows.panels(*_columns(numbers))
+    picks = [
+        tidy.pick(numbers.sel({dim: [label]}), name, f"{name}_mean")
+        for name, dim in SPLIT.items()
+        for label in numbers[dim].values
+    ]
+    return {ascii_letters[n % 52] * (1 + n // 52): x for n, x in enumerate(picks)}
 
 
 def draw(numbers: xr.Dataset) -> Figure:

@@ -6,15 +6,8 @@ import numpy as np
 import xarray as xr
 
 from commoncause.config.net import elimination_order
-from commoncause.config.process import ProcessConfig
 from commoncause.process.nets import Process
 from commoncause.results.pooling import label_contexts
-
-
-def entries(config: ProcessConfig) -> int:
-    """How many numbers the page's tables hold."""
-    nets = {config.net_of(context) for context in config.contexts}
-    return sum(len(x) * len(x[0]) for x in {x.table for net in nets for x in net.variables})
 
 
 def described(process: Process) -> dict[str, Any]:
