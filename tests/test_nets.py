@@ -10,6 +10,7 @@ from scipy import stats
 import commoncause as cc
 from commoncause.config.reading import resolve
 from commoncause.config.recipe import recipe_hash
+from commoncause.process import sampler
 from commoncause.process.inference import UNSEEN, posterior
 from commoncause.process.masks import training_batch
 from commoncause.questions.independence.kinds import KINDS, kind
@@ -116,6 +117,15 @@ def test_records_have_the_true_distribution(seed, sampling):
     common = (expected := expected * 2000) > 5
     z = (np.array(list(counts.values())) - expected)[common] / np.sqrt(expected[common])
     assert stats.chi2.sf((z**2).sum(), len(z)) > 1e-4 and expected[common].sum() > 4000
+
+
+@pytest.mark.parametrize("sampling", ["iid", "stratified"])
+def test_a_small_process_gets_the_same_batches_from_its_table(sampling, monkeypatch):
+    process = cc.make_process(**random_process(2, sampling=sampling))
+    monkeypatch.setattr(sampler, "FEW_RECORDS", 10**6)
+    tabulated = cc.sample(process, 50)
+    monkeypatch.setattr(sampler, "FEW_RECORDS", 0)
+    np.testing.assert_equal(cc.sample(process, 50), tabulated)
 
 
 def test_stratified_counts_are_rounded_expectations():

@@ -19,6 +19,7 @@ from commoncause.process.nets import DELIMITER, Process
 GROUP_SHIFT, NOISE_SHIFT, PAYLOAD = np.uint64(44), np.uint64(12), np.uint64(2**12 - 1)
 WORD = np.uint64(2**32 - 1)
 MOST_ORDERS = 2**32  # that one random number chooses among, so that it does so evenly
+FEW_RECORDS = 2**15  # a process with no more than these has each spelt out once
 
 
 class _Rows(NamedTuple):
@@ -41,6 +42,17 @@ class Sampler:
             nets = [net if net.parents == graph else own for net in process.nets]
             rows = [_rows(v, graph[v], [net.tables[v] for net in nets]) for v in own.ancestral()]
             self.graphs.append((has, rows))
+        # A record's order is a choice among the variables that are left, for each slot.
+        self.radices: list[list[int]] = [[]]
+        for left in range(process.variables, 0, -1):
+            if prod(self.radices[-1]) * left > MOST_ORDERS:
+                self.radices.append([])
+            self.radices[-1].append(left)
+        self.shape = (process.contexts, *process.sizes.tolist(), factorial(process.variables))
+        self.spelt: Array | None = None
+        if prod(self.shape) <= FEW_RECORDS:
+            context, *values, order = np.indices(self.shape).reshape(len(self.shape), -1)
+            self.spelt = self._records(context, np.array(values), [order])
 
     def sequences(self, stream: Stream, count: int) -> Array:
         """Sequences as the process's config describes them, [count, position]."""
@@ -53,13 +65,9 @@ class Sampler:
         if context is None:
             context = _below(stream, self.process.contexts, count, triplets)
         context = np.broadcast_to(context, (count, triplets))
-        values, choices = self.values(stream, context), []
-        radices = list(range(self.process.variables, 0, -1))
-        while radices:
-            some = [x for n, x in enumerate(radices) if prod(radices[: n + 1]) <= MOST_ORDERS]
-            choices += _digits(_below(stream, prod(some), count, triplets), some)
-            radices = radices[len(some) :]
-        return self._records(context, values, choices).reshape(count, -1)
+        values = self.values(stream, context)
+        orders = [_below(stream, prod(some), count, triplets) for some in self.radices]
+        return self._records(context, values, orders).reshape(count, -1)
 
     def values(self, stream: Stream, context: Array) -> Array:
         """Independent draws of every variable, [variable, *context's shape]."""
@@ -85,7 +93,8 @@ class Sampler:
             having = having.reshape(count, size, 1)
             # Rounded up or down at random, so that the expectation is exact.
             below = (having * rows.edges.T + stream.uniform(count, size, 1)).astype(np.int64)
-            counts = np.diff(np.minimum(below, having), prepend=0, append=having)
+            counts = np.concatenate([np.minimum(below, having), having], axis=-1)
+            counts[..., 1:] -= counts[..., :-1].copy()
             keys = _repeat(_key(np.arange(size)[:, None], rows.states), counts)
             dealt = (keys & PAYLOAD).view(np.int64) if alike else _shuffle(stream, keys)
             if (row[:, 1:] < row[:, :-1]).any():
@@ -95,13 +104,12 @@ class Sampler:
         values, orders = self._ancestrally(context, draw), factorial(process.variables)
         keys = _key(np.arange(process.contexts)[:, None], np.arange(orders))
         order = _shuffle(stream, _repeat(keys, _deal(stream, in_context, orders)))
-        records = self._records(context, values, _digits(order, range(process.variables, 0, -1)))
-        content = context  # breaks ties of the noise, which no sort does alike everywhere
-        for digit, radix in zip((*values, order), (*process.sizes, orders), strict=True):
-            content = content * radix + digit
-        keys = _noise(stream, count, triplets) << np.uint64(32) | content.view(np.uint64) & WORD
+        # The record itself breaks ties of the noise, which no sort does alike everywhere.
+        ties = self._number(context, values, order).view(np.uint64) & WORD
+        keys = _noise(stream, count, triplets) << np.uint64(32) | ties
         places = keys.argsort() + triplets * sequence
-        return records.reshape(-1, process.period).take(places, axis=0).reshape(count, -1)
+        records = self._records(context, values, [order]).reshape(-1, process.period)
+        return records.take(places, axis=0).reshape(count, -1)
 
     def _ancestrally(self, context: Array, draw: Callable[[_Rows, Array, bool], Array]) -> Array:
         """`draw` gets each record's row, and whether the records of a row are alike so far."""
@@ -118,9 +126,20 @@ class Sampler:
                 np.copyto(values, drawn, where=has[context])
         return values
 
-    def _records(self, context: Array, values: Array, choices: list[Array]) -> Array:
-        """[count, record, slot]. Each slot's choice is among the variables that are left."""
+    def _number(self, context: Array, values: Array, order: Array) -> Array:
+        """Each record's place among all that the process has."""
+        number = context.astype(np.int64)
+        for digit, radix in zip((*values, order), self.shape[1:], strict=True):
+            number *= radix
+            number += digit
+        return number
+
+    def _records(self, context: Array, values: Array, orders: list[Array]) -> Array:
+        """Tokens, [*context's shape, slot]. `orders` has a number for each group of `radices`."""
+        if self.spelt is not None:
+            return self.spelt.take(self._number(context, values, *orders), axis=0)
         process, variables = self.process, self.process.variables
+        choices = [x for each in zip(orders, self.radices, strict=True) for x in _digits(*each)]
         order = np.array(choices, np.int8).reshape(variables, -1)
         for slot in range(variables - 2, -1, -1):
             order[slot + 1 :] += order[slot + 1 :] >= order[slot]
@@ -143,7 +162,7 @@ def _below(stream: Stream, limit: int, *shape: int) -> Array:
     return (stream.uniform(*shape) * limit).astype(np.int64)
 
 
-def _digits(number: Array, radices: range | list[int]) -> list[Array]:
+def _digits(number: Array, radices: list[int]) -> list[Array]:
     """The most significant first."""
     digits, left = [], number.astype(np.uint32)
     for radix in radices[::-1]:
@@ -173,12 +192,17 @@ def _key(group: Array, payload: Array) -> Array:
 
 
 def _noise(stream: Stream, *shape: int) -> Array:
-    return stream.bits(*shape) >> np.uint64(24) & WORD
+    noise = stream.bits(*shape)
+    noise >>= np.uint64(24)
+    noise &= WORD
+    return noise
 
 
 def _shuffle(stream: Stream, keys: Array) -> Array:
     """The payloads of each row, shuffled within groups. A vectorised sort beats Fisher-Yates."""
-    noisy = _noise(stream, *keys.shape) << NOISE_SHIFT | keys
+    noisy = _noise(stream, *keys.shape)
+    noisy <<= NOISE_SHIFT
+    noisy |= keys
     noisy.sort(axis=-1)
     noisy &= PAYLOAD
     return noisy.view(np.int64)
