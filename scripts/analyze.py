@@ -1,5 +1,9 @@
 """Run one analysis on some seeds' models and their untrained controls."""
 
+from commoncause.workflow import warm
+
+warm.hand_over(*warm.RUNNING)
+
 from commoncause.workflow.job import planned_job, save, tune_torch
 
 with planned_job() as (_, step):

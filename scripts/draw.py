@@ -1,5 +1,9 @@
 """Draw one figure from its numbers, and write what it shows as a table."""
 
+from commoncause.workflow import warm
+
+warm.hand_over(*warm.DRAWING)
+
 from commoncause.core import storage
 from commoncause.questions import showing
 from commoncause.results import style, tidy

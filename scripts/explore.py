@@ -1,5 +1,9 @@
 """Gather what the explorer needs of some seeds' models."""
 
+from commoncause.workflow import warm
+
+warm.hand_over(*warm.RUNNING)
+
 from commoncause.workflow.job import planned_job, save, tune_torch
 
 with planned_job() as (_, step):

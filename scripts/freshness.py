@@ -1,5 +1,9 @@
 """Ask whether the models learnt and today's code would give the same, and keep the warnings."""
 
+from commoncause.workflow import warm
+
+warm.hand_over()
+
 import json
 from pathlib import Path
 

@@ -1,5 +1,9 @@
 """Pool one analysis over a cell's models, or their training records."""
 
+from commoncause.workflow import warm
+
+warm.hand_over()
+
 from commoncause.config.recipe import run_names
 from commoncause.core import storage
 from commoncause.results.pooling import label_contexts, pool, training_record

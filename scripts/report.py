@@ -1,5 +1,9 @@
 """Write report.html."""
 
+from commoncause.workflow import warm
+
+warm.hand_over(*warm.DRAWING)
+
 import json
 from pathlib import Path
 

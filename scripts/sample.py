@@ -1,5 +1,9 @@
 """Draw the validation set or the probe set."""
 
+from commoncause.workflow import warm
+
+warm.hand_over()
+
 import xarray as xr
 
 from commoncause.process.nets import Process

@@ -1,5 +1,9 @@
 """Compute the numbers that one figure or table shows, for each cell that it covers."""
 
+from commoncause.workflow import warm
+
+warm.hand_over(*warm.DRAWING)
+
 from commoncause.config import sweep
 from commoncause.core import storage
 from commoncause.questions import showing

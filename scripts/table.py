@@ -1,5 +1,9 @@
 """Write one table, or one scorecard, as CSV."""
 
+from commoncause.workflow import warm
+
+warm.hand_over()
+
 from commoncause.core import storage
 from commoncause.questions import showing
 from commoncause.results import tidy

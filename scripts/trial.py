@@ -1,5 +1,9 @@
 """Try a plug-in on an untrained model of each shape, before anything is trained for it."""
 
+from commoncause.workflow import warm
+
+warm.hand_over(*warm.RUNNING)
+
 from pathlib import Path
 
 from commoncause.workflow.job import planned_job, tune_torch

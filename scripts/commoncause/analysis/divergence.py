@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import torch
 import xarray as xr
 
-from commoncause.analysis.histories import chunks
+from commoncause.analysis.histories import chunks, logits_of
 from commoncause.core.arrays import Array
-from commoncause.model.layers import unwatched
 from commoncause.model.transformer import Transformer
 from commoncause.process.masks import content_positions, held_out_positions
 from commoncause.process.posterior import entropy, targets
@@ -30,7 +28,6 @@ class Scored(NamedTuple):
     log_right: Array  # of the model's probability on the tokens that can come next
 
 
-@torch.no_grad()
 def scored(model: Transformer, tokens: Array) -> Iterator[Scored]:
     """By chunks of the sequences."""
     blocks = -(-model.process.config.targets(tokens.size) // BLOCK)
@@ -47,7 +44,7 @@ def _scored(model: Transformer, tokens: Array) -> Iterator[Scored]:
     for rows in chunks(model, tokens):
         part = tokens[rows]
         at = np.nonzero(counted & ~process.hidden(part, model.held_out))
-        log_q = model(part, tap=unwatched).double().log_softmax(-1).numpy()[at]
+        log_q = logits_of(model, part).double().log_softmax(-1).numpy()[at]
         state = states[rows][at]
         target, H = table[state], entropies[state]
         yield Scored(

@@ -15,13 +15,14 @@ import torch
 import xarray as xr
 from torch import Tensor
 
+from commoncause.analysis import tapped
+from commoncause.analysis.tapped import LOGITS
 from commoncause.core.arrays import Array
 from commoncause.core.streams import Purpose, Stream
 from commoncause.model.layers import KeysAndValues
 from commoncause.model.transformer import Continuation, Transformer
 from commoncause.process.masks import hidden_keys
 
-LOGITS = "logits"  # read like a hook
 SIGMA = "ln_final.hook_scale"
 CHUNK = 2**21  # entries of the largest activation in one pass, to bound memory
 BRANCH_TOKENS = 48  # prefix tokens in one pass; attention among them costs their square
@@ -44,7 +45,9 @@ class _Enough(Exception):
 @torch.no_grad()
 def activations(model: Transformer, tokens: Array, names: Collection[str]) -> dict[str, Tensor]:
     """As `run_with_cache` gives them, but the pass goes no further than the last."""
-    model.check_hooks(names)
+    model.check_hooks({*names} - {LOGITS})
+    if (fast := tapped.of(model)) and fast.shapes.keys() >= {*names}:
+        return fast.whole(tokens, hidden_keys(model.process, tokens, model.held_out), names)
     read = {}
 
     def tap(name: str, x: Tensor) -> Tensor:
@@ -55,8 +58,12 @@ def activations(model: Transformer, tokens: Array, names: Collection[str]) -> di
         return x
 
     with suppress(_Enough):
-        model(tokens, tap=tap)
+        tap(LOGITS, model(tokens, tap=tap))
     return read
+
+
+def logits_of(model: Transformer, tokens: Array) -> Tensor:
+    return activations(model, tokens, [LOGITS])[LOGITS]
 
 
 class _Past(NamedTuple):
@@ -74,7 +81,7 @@ class Histories:
         self.triplets = sequences.shape[1] // period
         self.lengths = period * (1 + np.arange(self.count) * (self.triplets - 1) // self.count)
         names = [f"blocks.{n}.attn.hook_{x}" for n in range(model.config.layers) for x in "kv"]
-        self._sequences, self._pasts = sequences, []
+        self._sequences, self._pasts, self._fast = sequences, [], tapped.of(model)
         for rows in chunks(model, sequences):
             lengths = self.lengths[rows]
             tokens = sequences[rows, : lengths.max()]
@@ -87,11 +94,10 @@ class Histories:
     def tokens(self, symbols: Array) -> Array:
         return self.process.token(self.context, 0, 0) + symbols
 
-    @torch.no_grad()
     def opening(self) -> Array:
         """The logits at each history's last delimiter, [history, token]."""
         rows = (past.rows for past in self._pasts)
-        logits = torch.cat([self.model(self._sequences[each]) for each in rows])
+        logits = torch.cat([logits_of(self.model, self._sequences[each]) for each in rows])
         return logits.double().numpy()[np.arange(self.count), self.lengths - 1]
 
     def log_odds(self, logits: Array) -> Array:
@@ -119,9 +125,9 @@ class Histories:
         tokens = np.broadcast_to(self.tokens(prefixes), (self.count, *prefixes.shape[-2:]))
         step = max(1, BRANCH_TOKENS // tokens.shape[2])
 
-        def part(edits: Edits | None, index: tuple[slice, slice]) -> dict[str, Tensor]:
+        def part(edits: Edits | None, index: tuple[slice, slice]) -> dict[str, Array]:
             return {
-                name: torch.tensor(np.broadcast_to(x, (*tokens.shape[:2], x.shape[-1]))[index])
+                name: np.broadcast_to(x, (*tokens.shape[:2], x.shape[-1]))[index]
                 for name, x in (edits or {}).items()
             }
 
@@ -129,11 +135,11 @@ class Histories:
         for past in self._pasts:
             for start in range(0, tokens.shape[1], step):
                 index = (past.rows, slice(start, start + step))
-                edits = part(add, index), part(replace, index)
+                edits = part(replace, index), part(add, index)
                 for name, read in self._branch(past, tokens[index], names, *edits, at).items():
                     if name not in results:
                         results[name] = np.empty((*tokens.shape[:2], read.shape[-1]))
-                    results[name][index] = read.numpy()
+                    results[name][index] = read
         return results
 
     @torch.no_grad()
@@ -142,32 +148,36 @@ class Histories:
         past: _Past,
         tokens: Array,
         names: Collection[str],
-        add: dict[str, Tensor],
-        replace: dict[str, Tensor],
+        replace: Edits,
+        add: Edits,
         at: int,
-    ) -> dict[str, Tensor]:
+    ) -> dict[str, Array]:
         """One pass with the prefixes laid end to end, each seeing its history and itself."""
-        model, (_, count, slots) = self.model, tokens.shape
-        prefix, slot = np.divmod(np.arange(count * slots), slots)
+        model, (_, count, slots), lengths = self.model, tokens.shape, self.lengths[past.rows]
         hidden = hidden_keys(self.process, tokens, model.held_out).reshape(len(tokens), -1)
+        hidden, kept = np.hstack([past.unseen, hidden]), past.keys_and_values
+        if self._fast:
+            return self._fast.branches(tokens, hidden, lengths, kept, names, (replace, add), at)
+        prefix, slot = np.divmod(np.arange(count * slots), slots)
         apart = (prefix != prefix[:, None]) | (slot > slot[:, None])
-        by_key = _mask(np.hstack([past.unseen, hidden]))[:, None, None]
-        mask = by_key + _mask(np.pad(apart, ((0, 0), (past.unseen.shape[1], 0))))
+        mask = _mask(hidden)[:, None, None] + _mask(
+            np.pad(apart, ((0, 0), (kept[0][0].shape[1], 0)))
+        )
         last, edited = np.s_[:, slots - 1 :: slots], np.s_[:, at % slots :: slots]
         read = {}
 
         def tap(name: str, x: Tensor) -> Tensor:
             if name in add or name in replace:
                 x = x.clone()
-                x[edited] = replace.get(name, x[edited]) + add.get(name, 0)
+                features = x.flatten(2).numpy()
+                features[edited] = replace.get(name, features[edited]) + add.get(name, 0)
             if name in names:
-                read[name] = x[last].flatten(2)
+                read[name] = x[last].flatten(2).numpy()
                 if read.keys() >= set(names):
                     raise _Enough
             return x
 
-        positions = torch.from_numpy(self.lengths[past.rows, None] + slot)
-        sight = Continuation(past.keys_and_values, positions, mask)
+        sight = Continuation(kept, torch.from_numpy(lengths[:, None] + slot), mask)
         with suppress(_Enough):
             tap(LOGITS, model(torch.tensor(tokens, dtype=torch.int64).flatten(1), sight, tap))
         return read

@@ -1,17 +1,15 @@
 """Can a linear probe read the exact posterior from the residual stream?"""
 
 import numpy as np
-import torch
 import xarray as xr
 
-from commoncause.analysis.histories import chunks
+from commoncause.analysis.histories import activations, chunks
 from commoncause.core.arrays import Array
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import PARENT, Process
 from commoncause.process.posterior import START, targets
 
 
-@torch.no_grad()
 def decode(model: Transformer, probe: Array) -> xr.Dataset:
     """An affine map per context to P(X = + | the children so far), where X is still unseen.
 
@@ -30,7 +28,7 @@ def decode(model: Transformer, probe: Array) -> xr.Dataset:
         target = posterior[states[rows]]
         target[:, : process.period] = np.nan
         sequence, position = np.nonzero(~np.isnan(target))
-        cache = model.run_with_cache(tokens, hooks)[1]
+        cache = activations(model, tokens, hooks)
         z = np.ones((len(hooks), len(sequence), size))  # the features, a constant, the target
         z[..., :-2] = [cache[hook].numpy()[sequence, position] for hook in hooks]
         z[..., -1] = target[sequence, position]

@@ -18,7 +18,7 @@ from commoncause.config.recipe import parse_run_name
 from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE, ROOT
-from commoncause.workflow import locks, machine, memory, paths, resources, spelling, targets
+from commoncause.workflow import locks, machine, memory, paths, resources, spelling, targets, warm
 from commoncause.workflow.digests import Digests
 from commoncause.workflow.ending import ENDING
 from commoncause.workflow.plan import NOTHING, Plan
@@ -112,7 +112,10 @@ class Rules:
         detached = workflow.remote_execution_settings.immediate_submit
         if workflow.execution_settings.lock and not detached:
             locks.own_jobs(Path(".snakemake"))
-        return machine.set_totals(workflow) if workflow.local_exec else None
+        if not workflow.local_exec:
+            return None
+        warm.start()
+        return machine.set_totals(workflow)
 
     def target(self, name: str) -> Callable[[Any], list[str]]:
         def files(_: Any) -> list[str]:
@@ -177,6 +180,7 @@ class Rules:
 
 
 def _prepare_jobs() -> None:
+    os.environ.pop(warm.ADDRESS, None)  # of a run that started this one
     # In every job, this library comes before any installed one.
     search = filter(None, [str(PACKAGE.parent), os.getenv("PYTHONPATH")])
     os.environ["PYTHONPATH"] = os.pathsep.join(search)

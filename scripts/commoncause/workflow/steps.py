@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # No number depends on these. A summary is handed their defaults, so that none can.
 ASIDE = ("questions", "plugins", "figures", "pretrained", "engine", "device", "threads")
+TAPPED = ("analysis/*.c", "training/**/vector.h")  # the analyses' forward pass
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,13 @@ def analyze(
     entry, config = plan.registry[analysis], _at(plan.recipes[recipe], checkpoint)
     if reason := entry.left_out(config):
         raise UserError(f"{analysis} is left out: {reason}")
-    return Step("analyze.py", config, checkpoint, _batch(plan, recipe, seeds), (entry,))
+    return Step("analyze.py", config, checkpoint, _batch(plan, recipe, seeds), (entry,), TAPPED)
 
 
 def explore(plan: "Plan", study: str, recipe: str, explored: str) -> Step:
-    return Step("explore.py", plan.recipes[recipe], None, _batch(plan, recipe, explored))
+    return Step(
+        "explore.py", plan.recipes[recipe], None, _batch(plan, recipe, explored), (), TAPPED
+    )
 
 
 def pool(plan: "Plan", folder: str, analysis: str, checkpoint: str) -> Step:

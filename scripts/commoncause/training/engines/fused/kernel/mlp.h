@@ -8,20 +8,6 @@ typedef struct {
     vec value[MLP_WIDTH], slope[MLP_WIDTH]; // of each unit's GELU
 } Mlp;
 
-// GELU(u) = u Phi(u). The tail of Phi is Abramowitz and Stegun's 7.1.26, good to 1e-7.
-INLINE void gelu(vec u, vec *value, vec *slope) {
-    vec bell = vexp2(u * u * (-0.5f * LOG2E));
-    vec t = 1 / vfma(vmax(u, -u), splat(0.3275911f * 0.70710678f), splat(1));
-    vec p = splat(0.5f * 1.061405429f);
-    p = vfma(p, t, splat(0.5f * -1.453152027f));
-    p = vfma(p, t, splat(0.5f * 1.421413741f));
-    p = vfma(p, t, splat(0.5f * -0.284496736f));
-    p = vfma(p, t, splat(0.5f * 0.254829592f));
-    vec tail = p * t * bell, Phi = choose(u < 0, tail, 1 - tail);
-    *value = u * Phi;
-    *slope = vfma(u * 0.39894228f, bell, Phi);
-}
-
 static void mlp(const LayerWeights *w, Mlp *m, Residual h) {
     vec u[MLP_WIDTH], f[R];
     norm(D, h, &m->norm);

@@ -131,6 +131,20 @@ INLINE vec vlog(vec x) {
     return choose(x == x, __builtin_convertvector(e, vec) * LN2 + 2 * atanh, x);
 }
 
+// GELU(u) = u Phi(u). The tail of Phi is Abramowitz and Stegun's 7.1.26, good to 1e-7.
+INLINE void gelu(vec u, vec *value, vec *slope) {
+    vec bell = vexp2(u * u * (-0.5f * LOG2E));
+    vec t = 1 / vfma(vmax(u, -u), splat(0.3275911f * 0.70710678f), splat(1));
+    vec p = splat(0.5f * 1.061405429f);
+    p = vfma(p, t, splat(0.5f * -1.453152027f));
+    p = vfma(p, t, splat(0.5f * 1.421413741f));
+    p = vfma(p, t, splat(0.5f * -0.284496736f));
+    p = vfma(p, t, splat(0.5f * 0.254829592f));
+    vec tail = p * t * bell, Phi = choose(u < 0, tail, 1 - tail);
+    *value = u * Phi;
+    *slope = vfma(u * 0.39894228f, bell, Phi);
+}
+
 // Denormals are very slow, and softmax makes many. Returns the mode to restore.
 #if defined(__x86_64__)
 INLINE void set_float_mode(uint64_t mode) { _mm_setcsr(mode); }
