@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_double, c_int, c_long, c_void_p
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -13,21 +14,59 @@ from commoncause.core.arrays import Array
 from commoncause.model.parameters import Parameters
 from commoncause.process.masks import Batch
 from commoncause.training.engines.fused import build
-from commoncause.training.engines.fused.fold import Folding, aligned
+from commoncause.training.engines.fused.fold import Folding
+from commoncause.training.engines.fused.tape import aligned
 from commoncause.training.engines.interface import Engine
 
 # A batch is cut into chunks of about this many tokens, whatever the number of threads. Each chunk
 # has its own gradient, and they are added in order, so threads do not change a single bit.
 CHUNK_TOKENS = 4096
 
+Problem = c_void_p * 4
 SIGNATURES = {
     "lanes": (c_int, []),
     "weight_floats": (c_long, []),
     "workspace_new": (c_void_p, [c_int]),
     "workspace_free": (None, [c_void_p]),
+    "run_tape": (None, [c_void_p, c_void_p, c_int]),
     "gradient": (c_double, [c_void_p, c_void_p, c_int, c_int, c_void_p]),
     "evaluate": (None, [c_void_p, c_void_p, c_int, c_int, c_void_p, c_void_p, c_void_p]),
 }
+
+
+class Memory:
+    """What the kernel needs for sequences of one length: the tape's floats, and workspaces."""
+
+    def __init__(self, kernel: ctypes.CDLL, folding: Folding, length: int, threads: int) -> None:
+        if folding.struct_size != kernel.weight_floats():
+            raise RuntimeError("fold.py and layout.h disagree about the layout of the weights")
+        self.folding = folding
+        self.values, self.gradients = aligned(2, len(folding.start))
+        self.address = self.values.ctypes.data
+        self._forward, self._backward = (
+            partial(kernel.run_tape, self.address, tape.ctypes.data, len(tape))
+            for tape in (folding.forward, folding.backward)
+        )
+        self.by_chunk = aligned(0, folding.gradient_size)
+        self.workspaces = [kernel.workspace_new(length) for _ in range(threads)]
+        for workspace in filter(None, self.workspaces):
+            weakref.finalize(self, kernel.workspace_free, workspace)
+        if not all(self.workspaces):
+            raise MemoryError(f"no memory for sequences of {length} tokens")
+
+    def fold(self, weights: Array) -> None:
+        self.values[:] = self.folding.start
+        self.values[self.folding.plain] = weights
+        self._forward()
+
+    def unfold(self) -> Array:
+        """From the chunks' gradients to that of the last weights folded. A view."""
+        self.gradients.fill(0)
+        total = self.gradients[: self.folding.gradient_size]
+        for chunk in self.by_chunk:
+            total += chunk
+        self._backward()
+        return self.gradients[self.folding.plain]
 
 
 class FusedEngine(Engine):
@@ -44,30 +83,25 @@ class FusedEngine(Engine):
             function = getattr(self.kernel, name)
             function.restype, function.argtypes = result, arguments
         self.name = f"fused, {self.kernel.lanes()} lanes"
-        self.folding = Folding(parameters, self.kernel.lanes())
-        if self.folding.size != self.kernel.weight_floats():
-            raise RuntimeError("fold.py and layout.h disagree about the layout of the weights")
-        self._gradients = aligned(1, self.folding.size)  # by chunk
         self._pool = ThreadPoolExecutor(threads)
-        self._workspaces: dict[int, list[int]] = {}  # by length, one for each thread
+        self._memories: dict[int, Memory] = {}  # by length
 
     def gradient(self, weights: Array, batch: Batch) -> tuple[float, Array]:
         batch = self._checked(weights, batch)
-        if batch.scored[:, -1].any():
+        if np.count_nonzero(batch.scored[:, -1]):
             raise ValueError("the last position has no next token, so it cannot be scored")
-        chunks = _chunks(batch)
-        shape = len(chunks), self.folding.gradient_size(batch.tokens.shape[1])
-        if self._gradients.shape != shape:
-            self._gradients = aligned(*shape)
-        losses, gradients = np.zeros(len(chunks)), self._gradients
-        address, stride = gradients.ctypes.data, gradients.strides[0]
+        chunks, memory = _chunks(batch), self._memory(batch)
+        if len(memory.by_chunk) != len(chunks):
+            memory.by_chunk = aligned(len(chunks), memory.folding.gradient_size)
+        losses = [0.0] * len(chunks)
+        address, stride = memory.by_chunk.ctypes.data, memory.by_chunk.strides[0]
 
         def work(problem: object, workspace: int, i: int) -> None:
             losses[i] = self.kernel.gradient(problem, workspace, *chunks[i], address + i * stride)
 
         self._share(work, len(chunks), weights, batch)
-        targets = max(np.count_nonzero(batch.scored), 1)
-        return losses.sum() / targets, self.folding.unfold(gradients.sum(axis=0) / targets)
+        targets = max(int(np.count_nonzero(batch.scored)), 1)
+        return sum(losses) / targets, memory.unfold() / targets
 
     def cross_entropy(self, weights: Array, batch: Batch, states: Array, table: Array) -> Array:
         batch = self._checked(weights, batch)
@@ -88,10 +122,10 @@ class FusedEngine(Engine):
         self, work: Callable[[object, int, int], None], chunks: int, weights: Array, batch: Batch
     ) -> None:
         """Each thread takes the next free chunk. ctypes releases the GIL during a call."""
-        length = batch.tokens.shape[1]
-        workspaces = self._workspaces_for(length)
-        arrays = (self.folding.fold(weights), self.folding.positions(length), *batch)
-        problem = (c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+        memory = self._memory(batch)
+        memory.fold(weights)
+        workspaces = memory.workspaces
+        problem = Problem(memory.address, *(array.ctypes.data for array in batch))
         tickets = count()
 
         def drain(workspace: int) -> None:
@@ -105,15 +139,12 @@ class FusedEngine(Engine):
             for other in others:
                 other.result()
 
-    def _workspaces_for(self, length: int) -> list[int]:
-        if length not in self._workspaces:
-            workspaces = [self.kernel.workspace_new(length) for _ in range(self.threads)]
-            for workspace in filter(None, workspaces):
-                weakref.finalize(self, self.kernel.workspace_free, workspace)
-            if not all(workspaces):
-                raise MemoryError(f"no memory for sequences of {length} tokens")
-            self._workspaces[length] = workspaces
-        return self._workspaces[length]
+    def _memory(self, batch: Batch) -> Memory:
+        length = batch.tokens.shape[1]
+        if length not in self._memories:
+            folding = Folding(self.parameters, self.kernel.lanes(), length)
+            self._memories[length] = Memory(self.kernel, folding, length, self.threads)
+        return self._memories[length]
 
     def _checked(self, weights: Array, batch: Batch) -> Batch:
         """The kernel trusts its input, so nothing reaches it but through here."""
@@ -124,7 +155,7 @@ class FusedEngine(Engine):
             raise ValueError(f"tokens must be [sequence, position], within the table; got {shape}")
         if any(mask.shape != shape or mask.dtype != bool for mask in batch[1:]):
             raise ValueError(f"masks must be boolean, of the tokens' shape {shape}")
-        if (batch.hidden & batch.scored).any():
+        if np.count_nonzero(batch.hidden & batch.scored):
             raise ValueError("a hidden position cannot be scored")
         tokens = _indices("tokens", batch.tokens, shape, self.parameters.vocabulary, np.int16)
         return Batch(tokens, *map(np.ascontiguousarray, batch[1:]))

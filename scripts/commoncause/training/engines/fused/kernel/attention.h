@@ -1,112 +1,189 @@
-// One head of causal attention, for one tile of queries. Scores are in bits: softmax uses 2^s.
+// One head of causal attention. Scores are in bits: softmax uses 2^s.
 #pragma once
+#include "norm.h"
 #include "shortcut.h"
 
-// Keys are taken KEYS at a time. Arrays by key have room to round up; the excess gets weight 0.
-enum { KEYS = 8, KEY_FLOATS = VECS(D) * LANES };
-
+// Scores are made in blocks of some keys by some tiles of queries. Arrays by key have room to round
+// up; the excess gets weight 0.
 typedef struct {
-    Tile q, z;     // the query, and the weighted mean of the keys
-    vec per_total; // 1 / the sum of p
-    vec *s, *p;    // each key's score, and its weight before that division; may be one array
+    int across, keys, tiles;
+} Block;
+
+#ifndef AK
+#define AK (ALONG_TILES == 1 ? 8 : 6)
+#endif
+#ifndef XK
+#define XK 3
+#endif
+enum { ALONG_KEYS = AK, ACROSS_KEYS = XK, ACROSS_TILES = 3, MOST_KEYS = 12, MOST_TILES = 3 };
+
+typedef struct { // by tile of queries
+    Tile *q, *z;    // the query, and the weighted mean of the keys
+    vec *per_total; // 1 / the sum of p
+    vec *s, *p;     // [key][tile] for each block's tiles in turn: scores, and weights before that
+                    // division. They may be one array.
+    float slope;    // ALiBi's, in bits for each position between; hidden positions count
 } Head;
 
-// What ALiBi adds to a score. Distances are in positions, not rows: hidden ones count.
-typedef struct {
-    const float *key; // the position of each row
-    vec query, slope; // that of each lane; bits lost for each position between
-} Alibi;
+typedef struct { // a head's view of one block's tiles
+    Head head;
+    const Lanes *lanes;
+    Matrix keys; // [key][feature]
+    int seen;    // keys, by the last lane
+    const int32_t *position;
+    const vec *mask;
+    vec query_position[MOST_TILES];
+} View;
 
-INLINE vec alibi_bias(Alibi a, int j) {
-    if (!ALIBI) return splat(0);
-    return (splat(a.key[j]) - a.query) * a.slope;
+INLINE View view(Block b, const Group *g, const Lanes *lanes, const vec *keys, Head head, int t) {
+    head.q += t, head.z += t, head.per_total += t, lanes += t;
+    const Matrix by_key = b.across ? vectors(keys, D, 1) : floats(keys, VECS(D) * LANES, 1);
+    View v = {head, lanes, by_key, lanes[b.tiles - 1].slot[LANES - 1] + 1, g->position, g->mask, {}};
+    for (int n = 0; ALIBI && n < b.tiles; n++)
+        v.query_position[n] = b.across ? splat(lanes[n].slot[0]) : __builtin_convertvector(lanes[n].place, vec);
+    return v;
 }
 
-#define MASKED -1e30f // finite, so that 0 times it is 0
+INLINE int rounded_up(Block b, int keys) { return (keys + b.keys - 1) / b.keys * b.keys; }
 
-// The query in lane i sees the keys up to at[i].
-INLINE int keys_seen(ivec at) { return (at[LANES - 1] + KEYS) / KEYS * KEYS; }
+// What a score has besides the product of query and key.
+INLINE vec bias(Block b, const View *v, int j, int n) {
+    const vec mask = b.across ? v->mask[j] : splat(0);
+    if (!ALIBI) return mask;
+    return vfma(splat(v->position[j]) - v->query_position[n], splat(v->head.slope), mask);
+}
 
-// s[j] += a[j][k] x[k], for KEYS keys. Where x fits in the registers, unrolling keeps it there.
-INLINE void accumulate_keys(vec s[KEYS], const void *a, int a_j, const vec *x, int x_k, int K) {
-    if (K <= SUMS && SUMS - KEYS > 0) {
-        UNROLLED for (int k = 0; k < K; k++)
-            accumulate(KEYS, s, (const float *)a + k, a_j, 1, x + k * x_k, x_k, 1);
+// s[key][tile] += <key, x[tile]>. Where x fits in the registers, unrolling keeps it there.
+INLINE void dot_keys(Block b, vec *s, Matrix keys, const vec *x) {
+    if (b.tiles == 1 && b.keys + D <= SUMS) {
+        UNROLLED for (int f = 0; f < D; f++)
+            accumulate(b.keys, 1, 1, s, from(keys, 0, f), vectors(x + f, 1, D));
     } else {
-        accumulate(KEYS, s, a, a_j, 1, x, x_k, K);
+        accumulate(b.keys, b.tiles, D, s, keys, vectors(x, 1, D));
     }
 }
 
-// From head->q to head->z.
-static void attend(ivec at, Row *keys, const Alibi *given, Head *head) {
-    const Alibi alibi = ALIBI ? *given : (Alibi){0}; // a copy, which no store can alias
-    const int n = keys_seen(at);
-    vec *score = head->s, *p = head->p, top = splat(-INFINITY), total = splat(0);
-    Tile q, z;
-    UNROLLED for (int f = 0; f < D; f++) q[f] = head->q[f];
-    for (int j = 0; j < n; j += KEYS) {
-        vec s[KEYS];
-        UNROLLED for (int k = 0; k < KEYS; k++) s[k] = alibi_bias(alibi, j + k);
-        accumulate_keys(s, keys + j, KEY_FLOATS, q, 1, D);
-        if (j + KEYS - 1 > at[0]) {
-            UNROLLED for (int k = 0; k < KEYS; k++)
-                s[k] = choose(at >= j + k, s[k], splat(MASKED));
+// y[tile] = the sum over the keys of weights[key][tile] times the key.
+INLINE void sum_keys(Block b, const View *v, const vec *weights, void *y) {
+    product(D, b.tiles, v->seen, vectors(y, 1, D), SET, transposed(v->keys),
+            vectors(weights, b.tiles, 1), NULL);
+}
+
+// From q to z.
+INLINE void attend_block(Block b, const View *v) {
+    const int N = b.tiles, first = v->lanes[0].slot[0];
+    vec *score = v->head.s, *p = v->head.p, top[MOST_TILES], total[MOST_TILES], q[MOST_TILES * D];
+    UNROLLED for (int n = 0; n < N; n++) top[n] = splat(-INFINITY), total[n] = splat(0);
+    UNROLLED for (int f = 0; f < (N == 1) * D; f++) q[f] = v->head.q[0][f];
+    for (int j = 0; j < v->seen; j += b.keys) {
+        vec s[SUMS];
+        EACH_SUM(k, b.keys, n, N) s[k * N + n] = bias(b, v, j + k, n);
+        dot_keys(b, s, from(v->keys, j, 0), N == 1 ? q : v->head.q[0]);
+        if (j + b.keys - 1 > first) {
+            EACH_SUM(k, b.keys, n, N)
+                s[k * N + n] = choose(v->lanes[n].slot >= j + k, s[k * N + n], splat(MASKED));
         }
-        UNROLLED for (int k = 0; k < KEYS; k++) score[j + k] = s[k];
-        UNROLLED for (int k = 0; k < KEYS; k += 2) top = vmax(top, vmax(s[k], s[k + 1]));
+        put(b.keys, N, s, vectors(score + j * N, N, 1), SET);
+        UNROLLED for (int n = 0; n < N; n++) {
+            UNROLLED for (int k = 1; k < b.keys; k++) s[n] = vmax(s[n], s[k * N + n]);
+            top[n] = vmax(top[n], s[n]);
+        }
     }
-    for (int j = 0; j < n; j += KEYS) {
-        vec e[KEYS];
-        UNROLLED for (int k = 0; k < KEYS; k++) e[k] = vexp2(score[j + k] - top);
-        UNROLLED for (int k = 0; k < KEYS; k++) total += p[j + k] = e[k];
+    for (int j = 0; j < v->seen; j += b.keys) {
+        vec e[SUMS];
+        EACH_SUM(k, b.keys, n, N) e[k * N + n] = vexp2(score[(j + k) * N + n] - top[n]);
+        EACH_SUM(k, b.keys, n, N) total[n] += p[(j + k) * N + n] = e[k * N + n];
     }
-    product(D, z, NULL, 1, keys, 1, KEY_FLOATS, p, 1, at[LANES - 1] + 1);
-    const vec per_total = head->per_total = 1 / total;
-    UNROLLED for (int f = 0; f < D; f++) head->z[f] = z[f] * per_total;
+    UNROLLED for (int n = 0; n < N; n++) v->head.per_total[n] = total[n] = 1 / total[n];
+    vec z[MOST_TILES * D];
+    sum_keys(b, v, p, z);
+    EACH_SUM(n, N, f, D) v->head.z[n][f] = z[n * D + f] * total[n];
 }
 
-// Takes d from dz to dq, and adds to dkeys or takes the shortcut, if `cut` is not NULL.
-// `ds` is scratch, for the gradient of each key's score.
-static void attend_backward(ivec at, Row *keys, const Alibi *given, const Head *head, Tile d,
-                            Row *dkeys, vec *ds, const Shortcut *cut) {
-    const Alibi alibi = ALIBI ? *given : (Alibi){0};
-    const int n = keys_seen(at);
-    const vec *score = head->s, *p = head->p;
-    const Shortcut own = cut ? *cut : (Shortcut){0}; // a copy, which no store can alias
+// dkeys[key] += the sum over the queries of ds q + p dsum: its parts as a key and as a value.
+INLINE void add_to_keys(Block b, const View *v, const vec *ds, const vec *q, const vec *dsum,
+                        vec *dkeys) {
+    const int size = slot_size(b.across, D), K = b.across ? b.tiles : b.tiles * LANES;
+    const vec *p = v->head.p;
+    IN_BLOCKS(c, N, size, LEAST(SUMS / b.keys, 5), for (int j = 0; j < v->seen; j += b.keys) {
+        const Matrix y = from(vectors(dkeys, size, 1), j, c);
+        vec sum[SUMS];
+        EACH_SUM(k, b.keys, n, N) sum[k * N + n] = entry(y, k, n);
+        const Matrix dsj = b.across ? vectors(ds, K, 1) : floats(ds, K, 1);
+        const Matrix pj = b.across ? vectors(p, K, 1) : floats(p, K, 1);
+        accumulate(b.keys, N, K, sum, from(dsj, j, 0), vectors(q + c, size, 1));
+        accumulate(b.keys, N, K, sum, from(pj, j, 0), vectors(dsum + c, size, 1));
+        put(b.keys, N, sum, y, SET);
+    });
+}
+
+// Takes d from dz to dq, and adds to dkeys or takes the shortcut, if `given` is not NULL.
+// `ds` is scratch, for the gradient of each score.
+INLINE void attend_block_backward(Block b, const View *v, Tile *d, vec *dkeys, vec *ds,
+                                  const Shortcut *given) {
+    const int N = b.tiles, cutting = !b.across && given && shortcut_pays(v->seen);
+    const vec *score = v->head.s, *p = v->head.p;
+    const Shortcut cut = cutting ? *given : (Shortcut){0}; // a copy, which no store can alias
     TokenSums sums;
-    if (cut) {
-        memset(&sums, 0, sizeof sums);
-        ds = head->s; // each score is read once, and one array fewer must fit in the cache
+    if (cutting) {
+        memset(sums, 0, sizeof sums);
+        ds = v->head.s; // each score is read once, and one array fewer must fit in the cache
     }
-    Tile dsum, dbits; // the gradient of the keys' weighted sum, and the same times ln 2
-    UNROLLED for (int f = 0; f < D; f++) dbits[f] = (dsum[f] = d[f] * head->per_total) * LN2;
-    const vec mean = dot(D, dbits, head->z);
-    for (int j = 0; j < n; j += KEYS) {
-        vec s[KEYS];
-        UNROLLED for (int k = 0; k < KEYS; k++) s[k] = -mean;
-        accumulate_keys(s, keys + j, KEY_FLOATS, dbits, 1, D);
-        UNROLLED for (int k = 0; k < KEYS; k++) s[k] *= p[j + k];
-        if (cut) {
-            UNROLLED for (int k = 0; k < KEYS; k++) {
-                const vec xq = score[j + k] - alibi_bias(alibi, j + k);
-                shortcut_key(own, &sums, j + k, xq, p[j + k], s[k], mean);
+    // The gradient of the keys' weighted sum, and the same times ln 2.
+    vec dsum[MOST_TILES * D], dbits[MOST_TILES * D], mean[MOST_TILES];
+    UNROLLED for (int n = 0; n < N; n++) {
+        const vec per_total = v->head.per_total[n];
+        UNROLLED for (int f = 0; f < D; f++)
+            dbits[n * D + f] = (dsum[n * D + f] = d[n][f] * per_total) * LN2;
+        mean[n] = dot(D, dbits + n * D, v->head.z[n]);
+    }
+    for (int j = 0; j < v->seen; j += b.keys) {
+        vec s[SUMS];
+        EACH_SUM(k, b.keys, n, N) s[k * N + n] = -mean[n];
+        dot_keys(b, s, from(v->keys, j, 0), dbits);
+        EACH_SUM(k, b.keys, n, N) s[k * N + n] *= p[(j + k) * N + n];
+        if (cutting) {
+            UNROLLED for (int k = 0; k < b.keys; k++) {
+                vec xq[MOST_TILES];
+                UNROLLED for (int n = 0; n < N; n++)
+                    xq[n] = score[(j + k) * N + n] - bias(b, v, j + k, n);
+                shortcut_key(cut, sums, j + k, xq, p + (j + k) * N, s + k * N, mean);
             }
         }
-        UNROLLED for (int k = 0; k < KEYS; k++) ds[j + k] = s[k];
+        put(b.keys, N, s, vectors(ds + j * N, N, 1), SET);
     }
-    product(D, d, NULL, 1, keys, 1, KEY_FLOATS, ds, 1, at[LANES - 1] + 1);
+    sum_keys(b, v, ds, d);
+    if (b.across) return add_to_keys(b, v, ds, v->head.q[0], dsum, dkeys);
 
-    // A key's gradient has a part from its scores and a part from its use as a value.
-    Row q_rows[LANES], dsum_rows[LANES];
-    tile_to_rows(D, head->q, q_rows[0]);
-    tile_to_rows(D, dsum, dsum_rows[0]);
-    if (cut) shortcut_tile(own, &sums, q_rows, dsum_rows);
-    for (int c = 0; !cut && c < VECS(D); c++)
-        for (int j = 0; j < n; j += KEYS) {
-            vec s[KEYS];
-            UNROLLED for (int k = 0; k < KEYS; k++) s[k] = dkeys[j + k][c];
-            accumulate_keys(s, ds + j, LANES, q_rows[0] + c, VECS(D), LANES);
-            accumulate_keys(s, p + j, LANES, dsum_rows[0] + c, VECS(D), LANES);
-            UNROLLED for (int k = 0; k < KEYS; k++) dkeys[j + k][c] = s[k];
-        }
+    Row rows[2][ALONG_TILES][LANES];
+    for (int n = 0; n < N; n++) {
+        tile_to_rows(D, v->head.q[n], rows[0][n][0]);
+        tile_to_rows(D, dsum + n * D, rows[1][n][0]);
+    }
+    if (cutting) shortcut_queries(cut, sums, (vec *)rows);
+    else add_to_keys(b, v, ds, (vec *)rows[0], (vec *)rows[1], dkeys);
+}
+
+// Runs the statement for each block b, with its view v. Across, the tiles that are left over go one
+// at a time, and first, where they have the fewest keys.
+#define ONE_BLOCK(block, ...) {                                                       \
+        const Block b = block;                                                        \
+        const View v = view(b, g, queries->lanes, keys, head, t);                     \
+        __VA_ARGS__;                                                                  \
+        const int used = rounded_up(b, v.seen) * b.tiles;                             \
+        head.s += used, head.p += used, t += b.tiles;                                 \
+    }
+#define EACH_BLOCK(...)                                                               \
+    for (int t = 0; t < queries->tiles;)                                              \
+        if (!g->across) ONE_BLOCK(((Block){0, ALONG_KEYS, ALONG_TILES}), __VA_ARGS__) \
+        else if (t < queries->tiles % ACROSS_TILES) ONE_BLOCK(((Block){1, ACROSS_KEYS, 1}), __VA_ARGS__) \
+        else ONE_BLOCK(((Block){1, ACROSS_KEYS, ACROSS_TILES}), __VA_ARGS__)
+
+__attribute__((noinline)) static void attend(const Group *g, const Tiling *queries, const vec *keys, Head head) {
+    EACH_BLOCK(attend_block(b, &v))
+}
+
+__attribute__((noinline)) static void attend_backward(const Group *g, const Tiling *queries, const vec *keys, Head head,
+                            Tile *d, vec *dkeys, vec *ds, const Shortcut *cut) {
+    EACH_BLOCK(attend_block_backward(b, &v, d + t, dkeys, ds, cut))
 }

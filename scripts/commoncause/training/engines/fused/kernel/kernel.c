@@ -4,10 +4,10 @@
 // that no hidden position is scored, and that for a gradient the last position is not.
 #include "loss.h"
 #include "model.h"
+#include "tape.h"
 
 typedef struct {
     const Weights *weights;
-    ResidualRow *positions; // added to the embeddings
     const int16_t *tokens;
     const uint8_t *hidden, *scored;
 } Problem;
@@ -15,34 +15,36 @@ typedef struct {
 int lanes(void) { return LANES; }
 long weight_floats(void) { return sizeof(Weights) / sizeof(float); }
 
-// Runs one sequence forward, unless nothing in it is scored. Returns its offset in the arrays.
-static long run(const Problem *problem, Workspace *s, int sequence) {
-    const long offset = (long)sequence * s->length;
-    arrange(s, problem->hidden + offset, problem->scored + offset);
-    if (s->scored.tiles) forward(problem->weights, problem->positions, problem->tokens + offset, s);
+#define EACH_GROUP(sequence) \
+    for (int sequence = first; sequence < end; sequence += s->group.across ? LANES : 1)
+
+// Runs one group forward, unless nothing in it is scored. Returns its offset in the arrays.
+static long run(const Problem *problem, Workspace *s, int sequence, int end) {
+    const long offset = (long)sequence * s->group.length;
+    arrange(&s->group, end - sequence, problem->hidden + offset, problem->scored + offset);
+    if (s->group.scored.tiles) forward(problem->weights, problem->tokens + offset, s);
     return offset;
 }
 
-static long position_of(const Workspace *s, int t, int lane) {
-    return s->position[s->scored.at[t][lane]];
-}
-
 // The summed loss of sequences [first, end), and its gradient.
-double gradient(const Problem *problem, Workspace *s, int first, int end, Gradient *out) {
+double gradient(const Problem *problem, Workspace *s, int first, int end, Weights *out) {
     const uint64_t mode = flush_denormals();
+    const Tiling *scored = &s->group.scored;
     double total = 0;
-    memset(out, 0, sizeof *out + LEARNED * s->length * sizeof(ResidualRow));
-    for (int sequence = first; sequence < end; sequence++) {
-        const int16_t *tokens = problem->tokens + run(problem, s, sequence);
-        if (!s->scored.tiles) continue;
+    memset(out, 0, sizeof *out + LEARNED * s->group.length * sizeof(ResidualRow));
+    EACH_GROUP(sequence) {
+        const int16_t *tokens = problem->tokens + run(problem, s, sequence, end);
+        if (!scored->tiles) continue;
         vec loss = splat(0);
-        for (int t = 0; t < s->scored.tiles; t++) {
+        EACH_FEW(t, count, scored->tiles) {
             Readout r;
-            ivec next;
-            for (int i = 0; i < LANES; i++) next[i] = tokens[position_of(s, t, i) + 1];
-            readout(problem->weights, s->h[t], &r);
-            const vec weight = live_lanes(&s->scored, t);
-            loss += loss_backward(problem->weights, &out->weights, &r, next, weight, s->h[t]);
+            ivec next[COLUMNS];
+            for (int k = 0; k < count; k++)
+                for (int i = 0; i < LANES; i++) next[k][i] = tokens[scored->lanes[t + k].place[i] + 1];
+            readout(problem->weights, count, s->h + t, &r);
+            for (int k = 0; k < count; k++)
+                loss += loss_and_gradient(r.logits[k], next[k], scored->lanes[t + k].live);
+            readout_backward(problem->weights, out, count, &r, s->h + t);
         }
         backward(problem->weights, out, s);
         total += sum_lanes(loss);
@@ -55,15 +57,19 @@ double gradient(const Problem *problem, Workspace *s, int first, int end, Gradie
 void evaluate(const Problem *problem, Workspace *s, int first, int end,
               const int32_t *states, const float *table, float *out) {
     const uint64_t mode = flush_denormals();
-    for (int sequence = first; sequence < end; sequence++) {
-        const long offset = run(problem, s, sequence);
-        for (int t = 0; t < s->scored.tiles; t++) {
+    EACH_GROUP(sequence) {
+        const long offset = run(problem, s, sequence, end);
+        EACH_FEW(t, count, s->group.scored.tiles) {
             Readout r;
-            ivec state;
-            for (int i = 0; i < LANES; i++) state[i] = states[offset + position_of(s, t, i)];
-            readout(problem->weights, s->h[t], &r);
-            const vec loss = cross_entropy(&r, state, table);
-            for (int i = 0; i < LANES; i++) out[offset + position_of(s, t, i)] = loss[i];
+            readout(problem->weights, count, s->h + t, &r);
+            for (int k = 0; k < count; k++) {
+                const Lanes *lanes = &s->group.scored.lanes[t + k];
+                ivec state;
+                for (int i = 0; i < LANES; i++) state[i] = states[offset + lanes->place[i]];
+                const vec loss = cross_entropy(r.logits[k], state, table);
+                for (int i = 0; i < LANES; i++)
+                    if (lanes->live[i]) out[offset + lanes->place[i]] = loss[i];
+            }
         }
     }
     set_float_mode(mode);

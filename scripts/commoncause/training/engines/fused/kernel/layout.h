@@ -5,16 +5,15 @@
 // final norm that does not centre needs the residual's mean, which is then one more feature, the
 // last of R. Every layer writes to it, and none reads it.
 //
-// One sequence goes forward and then backward, so that its activations stay in cache. They are
-// held in two forms:
+// A group of sequences goes forward and then backward, so that its activations stay in cache. They
+// are held in two forms:
 //
 //   a tile   vec[features]        a vector holds one feature of LANES positions. Linear maps, norms
 //                                 and softmax then work on whole vectors, and never across lanes.
-//   a row    vec[VECS(features)]  one position's features, padded with zeros. Sums over positions
-//                                 (the gradients of weights and keys) are made in rows.
+//   a row    vec[VECS(features)]  one position's features, padded with zeros. Sums over lanes (the
+//                                 gradients of weights) are made in rows.
 //
-// Hidden positions are dropped before anything else, so no mask but the causal one remains. The
-// last layer runs only the queries that are scored. A Tiling says which positions fill the lanes.
+// group.h says which positions share a tile.
 //
 // The compiler is given WIDTH, MLP_WIDTH, HEADS, LAYERS, VOCABULARY and EPSILON; FINAL_NORM and
 // POSITIONS from the names below; and SLOPES, each head's for ALiBi.
@@ -46,29 +45,14 @@ typedef struct {
     ResidualRow embed[VOCABULARY];
     LayerWeights layer[LAYERS];
     AFFINE(R, VOCABULARY) unembed;
+    ResidualRow positions[]; // one for each in a sequence; in a gradient, only if they are learned
 } Weights;
 
-typedef struct {
-    Weights weights;
-    ResidualRow positions[]; // one for each in a sequence, if they are learned
-} Gradient;
+enum How { SET, ADD }; // what a result does to its destination
 
-// Lane i of tile t holds row at[t][i]; rows ascend. The first `spare` lanes repeat the first row
-// and get no gradient: spare lanes cost least in the first tile, which has the fewest keys.
-typedef struct {
-    int tiles, spare;
-    ivec *at;
-} Tiling;
-
-#define EACH_TILE(t, tiling) for (int t = 0; t < (tiling)->tiles; t++)
-
-// The caller has written `count` row numbers at the start of `at`.
-static void pad_tiling(Tiling *tiling, int count) {
-    int32_t *at = (int32_t *)tiling->at;
-    tiling->tiles = VECS(count);
-    tiling->spare = tiling->tiles * LANES - count;
-    memmove(at + tiling->spare, at, count * sizeof *at);
-    for (int i = 1; i < tiling->spare; i++) at[i] = at[0];
+INLINE void store(vec *to, vec x, enum How how) {
+    if (how == ADD) *to += x;
+    else *to = x;
 }
 
 // A tile's own LANES rows, in lane order.
@@ -82,43 +66,14 @@ INLINE void tile_to_rows(int features, const vec *tile, vec *rows) {
     }
 }
 
-INLINE void gather(int features, const Tiling *tiling, int t, const vec *rows, vec *tile) {
-    const int32_t *at = (const int32_t *)&tiling->at[t];
+// The tile whose lane i is rows[at[i]], or rows[i] if `at` is NULL.
+INLINE void rows_to_tile(int features, const vec *rows, const ivec *at, vec *tile) {
     for (int c = 0; c < VECS(features); c++) {
         vec v[LANES];
-        UNROLLED for (int i = 0; i < LANES; i++) v[i] = rows[at[i] * VECS(features) + c];
+        UNROLLED for (int i = 0; i < LANES; i++)
+            v[i] = rows[(at ? ((const int32_t *)at)[i] : i) * VECS(features) + c];
         transpose(v);
         UNROLLED for (int i = 0; i < LANES; i++)
             if (c * LANES + i < features) tile[c * LANES + i] = v[i];
     }
-}
-
-// Not inlined: a copy at each call would crowd the instruction cache.
-static void gather_keys(const Tiling *tiling, int t, Row *rows, Tile tile) {
-    gather(D, tiling, t, (const vec *)rows, tile);
-}
-
-static void gather_residual(const Tiling *tiling, int t, ResidualRow *rows, Residual h) {
-    gather(R, tiling, t, (const vec *)rows, h);
-}
-
-// The reverse of `gather`.
-enum Scatter { SET, ADD };
-INLINE void scatter(int features, const Tiling *tiling, int t, const vec *tile, void *to,
-                    enum Scatter how) {
-    const int32_t *at = (const int32_t *)&tiling->at[t], spare = t ? 0 : tiling->spare;
-    const int n = VECS(features);
-    vec own[LANES * VECS(R)], *rows = to;
-    tile_to_rows(features, tile, own);
-    UNROLLED for (int i = 0; i < LANES; i++)
-        for (int c = 0; i >= spare && c < n; c++)
-            if (how == ADD) rows[at[i] * n + c] += own[i * n + c];
-            else rows[at[i] * n + c] = own[i * n + c];
-}
-
-// 1 in the lanes of tile t that are not spare, else 0.
-INLINE vec live_lanes(const Tiling *tiling, int t) {
-    vec live = splat(1);
-    for (int i = 0; t == 0 && i < tiling->spare; i++) live[i] = 0;
-    return live;
 }

@@ -1,56 +1,49 @@
-// Matrix products, and the affine maps made of them.
+// Affine maps, on a few tiles at a time, which share each weight's load.
 #pragma once
-#include <stddef.h>
+#include "product.h"
 
-#include "layout.h"
+// Runs over `total` tiles: `count` of them from t.
+#define EACH_FEW(t, count, total) \
+    for (int t = 0, count; count = LEAST(COLUMNS, (total) - t), count > 0; t += COLUMNS)
 
-INLINE void add(int n, const vec *x, vec *y) {
-    UNROLLED for (int i = 0; i < n; i++) y[i] += x[i];
+// y[tile][out] gets W[out][in] x[tile][in] + bias.
+INLINE void map_tiles(int in, int out, int tiles, Matrix W, const vec *bias, const void *x, void *y,
+                      enum How how) {
+    const Matrix X = vectors(x, 1, in), Y = vectors(y, 1, out);
+    if (tiles == COLUMNS) product(out, COLUMNS, in, Y, how, W, X, bias);
+    else for (int t = 0; t < tiles; t++) product(out, 1, in, from(Y, 0, t), how, W, from(X, 0, t), bias);
 }
 
-// The loop where nearly all the time goes: sum[m] += a[m][k] x[k], with the n sums in registers.
-INLINE void accumulate(int n, vec *sum, const float *a, int a_m, int a_k,
-                       const vec *x, int x_k, int K) {
-    SOME_UNROLLED for (int k = 0; k < K; k++) {
-        vec xk = x[k * x_k];
-        UNROLLED for (int m = 0; m < n; m++) sum[m] = vfma(splat(a[m * a_m + k * a_k]), xk, sum[m]);
-    }
-}
-
-INLINE void product_block(int n, vec *y, const vec *start, int y_m,
-                          const float *a, int a_m, int a_k, const vec *x, int x_k, int K) {
-    vec sum[SUMS];
-    UNROLLED for (int m = 0; m < n; m++) sum[m] = start ? start[m * y_m] : splat(0);
-    accumulate(n, sum, a, a_m, a_k, x, x_k, K);
-    UNROLLED for (int m = 0; m < n; m++) y[m * y_m] = sum[m];
-}
-
-// y[m] = start[m] + a[m][k] x[k] for m < M, k < K; `start` may be y itself, or NULL for zeros.
-// An argument such as a_k is the stride of a along k.
-INLINE void product(int M, vec *y, const vec *start, int y_m,
-                    const void *a, int a_m, int a_k, const vec *x, int x_k, int K) {
-    // Blocks of even size: a small last one would wait on the latency of its few sums.
-    const int blocks = (M + SUMS - 1) / SUMS, n = (M + blocks - 1) / blocks, rest = M % n;
-#define BLOCK(size, m) product_block(size, y + (m) * y_m, start ? start + (m) * y_m : NULL, y_m, \
-                                     (const float *)a + (m) * a_m, a_m, a_k, x, x_k, K)
-    for (int m = 0; m < M - rest; m += n) BLOCK(n, m);
-    if (rest) BLOCK(rest, M - rest);
-#undef BLOCK
-}
-
-// y = W x + b, on tiles. `map` is an AFFINE(in, out).
-INLINE void affine(int in, int out, const void *map, const vec *x, vec *y) {
-    product(out, y, (const vec *)map + out * VECS(in), 1, map, VECS(in) * LANES, 1, x, 1, in);
+// y gets W x + b. `map` is an AFFINE(in, out).
+INLINE void affine(int in, int out, int tiles, const void *map, const void *x, void *y,
+                   enum How how) {
+    const vec *bias = (const vec *)map + out * VECS(in);
+    map_tiles(in, out, tiles, floats(map, VECS(in) * LANES, 1), bias, x, y, how);
 }
 
 // Adds to the map's gradient, and writes dx.
-INLINE void affine_backward(int in, int out, const void *map, void *dmap,
-                            const vec *x, const vec *dy, vec *dx) {
+INLINE void affine_backward(int in, int out, int tiles, const void *map, void *dmap, const void *x,
+                            const void *dy, void *dx) {
     enum { WIDEST = R > MLP_WIDTH ? R : MLP_WIDTH };
-    vec rows[LANES * VECS(WIDEST)], *dW = dmap, *db = dW + out * VECS(in);
-    tile_to_rows(in, x, rows);
-    product(in, dx, NULL, 1, map, 1, VECS(in) * LANES, dy, 1, out);
-    for (int c = 0; c < VECS(in); c++)
-        product(out, dW + c, dW + c, VECS(in), dy, LANES, 1, rows + c, VECS(in), LANES);
-    add(out, dy, db);
+    vec rows[COLUMNS][LANES * VECS(WIDEST)], *db = (vec *)dmap + out * VECS(in);
+    for (int t = 0; t < tiles; t++) tile_to_rows(in, (const vec *)x + t * in, rows[t]);
+    map_tiles(out, in, tiles, floats(map, 1, VECS(in) * LANES), NULL, dy, dx, SET);
+    IN_BLOCKS(n, N, VECS(in), COLUMNS, IN_BLOCKS(m, M, out, SUMS / N, {
+        vec sum[SUMS];
+        EACH_SUM(i, M, j, N) sum[i * N + j] = splat(0);
+        for (int t = 0; t < tiles; t++)
+            accumulate(M, N, LANES, sum, floats((const vec *)dy + t * out + m, LANES, 1),
+                       vectors(rows[t] + n, VECS(in), 1));
+        put(M, N, sum, from(vectors(dmap, VECS(in), 1), m, n), ADD);
+    }));
+    const vec *d = dy;
+    if (tiles == COLUMNS) {
+        SOME_UNROLLED for (int m = 0; m < out; m++) {
+            vec sum = db[m];
+            UNROLLED for (int t = 0; t < COLUMNS; t++) sum += d[t * out + m];
+            db[m] = sum;
+        }
+    } else {
+        for (int t = 0; t < tiles; t++) for (int m = 0; m < out; m++) db[m] += d[t * out + m];
+    }
 }

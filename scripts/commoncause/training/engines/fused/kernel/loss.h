@@ -3,46 +3,61 @@
 #include "linear.h"
 #include "norm.h"
 
-typedef struct {
-    Norm norm;
-    vec logit[VOCABULARY], probability[VOCABULARY];
-    vec log_total; // the log-probability of a token is its logit minus this
+typedef vec Logits[VOCABULARY];
+
+typedef struct { // of a few tiles
+    Residual x[COLUMNS];
+    vec per_sigma[COLUMNS];
+    Logits logits[COLUMNS];
 } Readout;
 
-static void readout(const Weights *w, const Residual h, Readout *r) {
-    if (FINAL_NORM == NORM_NONE) memcpy(r->norm.x, h, sizeof(Residual));
-    else norm(R, h, &r->norm);
-    affine(R, VOCABULARY, &w->unembed, r->norm.x, r->logit);
-    vec top = r->logit[0], total = splat(0);
-    for (int v = 1; v < VOCABULARY; v++) top = vmax(top, r->logit[v]);
-    for (int v = 0; v < VOCABULARY; v++)
-        total += r->probability[v] = vexp2((r->logit[v] - top) * LOG2E);
-    vec per_total = 1 / total;
-    for (int v = 0; v < VOCABULARY; v++) r->probability[v] *= per_total;
-    r->log_total = top + vlog(total);
+static void readout(const Weights *w, int tiles, Residual *h, Readout *r) {
+    if (FINAL_NORM == NORM_NONE) memcpy(r->x, h, tiles * sizeof *h);
+    else norm(R, tiles, h, r->x[0], r->per_sigma);
+    affine(R, VOCABULARY, tiles, &w->unembed, r->x, r->logits, SET);
+}
+
+// From the logits' gradient, which has taken their place.
+static void readout_backward(const Weights *w, Weights *dw, int tiles, const Readout *r,
+                             Residual *dh) {
+    Residual dx[COLUMNS];
+    affine_backward(R, VOCABULARY, tiles, &w->unembed, &dw->unembed, r->x, r->logits, dx);
+    if (FINAL_NORM == NORM_NONE) memcpy(dh, dx, tiles * sizeof *dh);
+    else for (int t = 0; t < tiles; t++) norm_backward(R, r->x[t], r->per_sigma[t], dx[t], dh[t], SET);
+}
+
+INLINE vec largest(const Logits logit) {
+    vec top[2] = {logit[0], logit[VOCABULARY - 1]};
+    SOME_UNROLLED for (int v = 0; v + 1 < VOCABULARY; v += 2)
+        top[0] = vmax(top[0], logit[v]), top[1] = vmax(top[1], logit[v + 1]);
+    return vmax(top[0], top[1]);
 }
 
 // Against a distribution for each lane: row `state` of `table`.
-static vec cross_entropy(const Readout *r, ivec state, const float *table) {
-    vec loss = splat(0);
+static vec cross_entropy(const Logits logit, ivec state, const float *table) {
+    const vec top = largest(logit);
+    vec total = splat(0), loss = splat(0);
+    for (int v = 0; v < VOCABULARY; v++) total += vexp2((logit[v] - top) * LOG2E);
+    const vec log_total = top + vlog(total);
     for (int v = 0; v < VOCABULARY; v++) {
         vec target;
         UNROLLED for (int i = 0; i < LANES; i++) target[i] = table[(long)state[i] * VOCABULARY + v];
-        loss = vfma(target, r->log_total - r->logit[v], loss);
+        loss = vfma(target, log_total - logit[v], loss);
     }
     return loss;
 }
 
-// Against the token `next` in each lane, times `weight`. Returns the loss, and writes dh.
-static vec loss_backward(const Weights *w, Weights *dw, const Readout *r, ivec next, vec weight,
-                         Residual dh) {
-    vec dlogit[VOCABULARY], dx[R], chosen = splat(0);
-    for (int v = 0; v < VOCABULARY; v++) {
-        chosen = choose(next == v, r->logit[v], chosen);
-        dlogit[v] = weight * choose(next == v, r->probability[v] - 1, r->probability[v]);
+// Against the token `next` in each lane, times `weight`. The logits become their gradient.
+static vec loss_and_gradient(Logits logit, ivec next, vec weight) {
+    const vec top = largest(logit);
+    vec total = splat(0), chosen = splat(0);
+    SOME_UNROLLED for (int v = 0; v < VOCABULARY; v++) {
+        const vec below = logit[v] - top;
+        chosen = choose(next == v, below, chosen);
+        total += logit[v] = vexp2(below * LOG2E);
     }
-    affine_backward(R, VOCABULARY, &w->unembed, &dw->unembed, r->norm.x, dlogit, dx);
-    for (int f = 0; f < R; f++) dh[f] = FINAL_NORM == NORM_NONE ? dx[f] : splat(0);
-    if (FINAL_NORM != NORM_NONE) norm_backward(R, &r->norm, dx, dh);
-    return weight * (r->log_total - chosen);
+    const vec scale = weight / total;
+    SOME_UNROLLED for (int v = 0; v < VOCABULARY; v++)
+        logit[v] = vfma(logit[v], scale, choose(next == v, -weight, splat(0)));
+    return weight * (vlog(total) - chosen);
 }

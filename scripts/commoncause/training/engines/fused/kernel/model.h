@@ -1,108 +1,118 @@
-// One sequence through the embedding and the layers, and back. Each stage takes all the tiles in
-// turn, so that its weights stay in the first-level cache.
+// One group through the embedding and the layers, and back.
 #pragma once
 #include "workspace.h"
 
-static const Tiling *queries_of(const Workspace *s, int layer) {
-    return layer == LAYERS - 1 ? &s->scored : &s->all;
+static const Tiling *queries_of(const Group *g, int layer) {
+    return layer == LAYERS - 1 ? &g->scored : &g->all;
+}
+
+// An array by slot, zeroed as far as attention may reach.
+static vec *cleared(const Group *g, int features, vec *by_slot) {
+    return memset(by_slot, 0, (g->slots + MOST_KEYS) * slot_size(g->across, features) * sizeof(vec));
+}
+
+// Moves s->h from one tiling to another. Slots that `from` lacks become 0.
+__attribute__((noinline)) static void retile(Workspace *s, const Tiling *from, const Tiling *to) {
+    const Group *g = &s->group;
+    vec *by_slot = from == &g->all ? s->scratch : cleared(g, R, s->scratch);
+    EACH_TILE(t, from) scatter(R, g->across, &from->lanes[t], s->h[t], by_slot, SET);
+    EACH_TILE(t, to) gather(R, g->across, &to->lanes[t], by_slot, s->h[t]);
 }
 
 static void layer_forward(const Weights *weights, Workspace *s, int n) {
     const LayerWeights *w = &weights->layer[n];
-    const Tiling *queries = queries_of(s, n);
-    Layer *layer = &s->layer[n];
-    Query *query = layer->queries;
-    Row *keys = layer->keys;
-    EACH_TILE(t, &s->all) {
-        norm(D, s->h[t], &layer->norm[t]);
-        scatter(D, &s->all, t, layer->norm[t].x, keys, SET);
+    const Group *g = &s->group;
+    const Tiling *queries = queries_of(g, n);
+    const Layer *layer = &s->layer[n];
+    EACH_FEW(t, count, g->all.tiles) norm(D, count, s->h + t, layer->x[t], layer->per_sigma + t);
+    if (!g->across) EACH_TILE(t, &g->all) scatter(D, 0, &g->all.lanes[t], layer->x[t], layer->keys, SET);
+    if (queries != &g->all) {
+        retile(s, &g->all, queries);
+        EACH_TILE(t, queries) gather(D, g->across, &queries->lanes[t], layer->keys, layer->asking[t]);
     }
-    if (queries != &s->all) retile(s, &s->all, queries);
-
-    EACH_TILE(t, queries) {
-        if (queries != &s->all) gather_keys(queries, t, keys, query[t].gathered);
-        query[t].x = queries != &s->all ? query[t].gathered : layer->norm[t].x;
-    }
-    size_t used = 0;
     for (int i = 0; i < HEADS; i++) {
-        EACH_TILE(t, queries) affine(D, D, &w->query[i], query[t].x, query[t].head[i].q);
-        EACH_TILE(t, queries) {
-            Head *head = &query[t].head[i];
-            head->s = layer->s + used;
-            head->p = layer->p + used;
-            used += keys_seen(queries->at[t]);
-            const Alibi alibi = alibi_for(s, i, queries->at[t]);
-            attend(queries->at[t], keys, &alibi, head);
-        }
-        EACH_TILE(t, queries) {
-            Residual a;
-            affine(D, R, &w->value[i], query[t].head[i].z, a);
-            add(R, a, s->h[t]);
-        }
+        const Head head = layer->head[i];
+        EACH_FEW(t, count, queries->tiles)
+            affine(D, D, count, &w->query[i], layer->asking + t, head.q + t, SET);
+        attend(g, queries, layer->keys, head);
+        EACH_FEW(t, count, queries->tiles)
+            affine(D, R, count, &w->value[i], head.z + t, s->h + t, ADD);
     }
-    EACH_TILE(t, queries) mlp(w, &query[t].mlp, s->h[t]);
+    EACH_FEW(t, count, queries->tiles) mlp(w, count, &layer->mlp[t / COLUMNS], s->h + t);
 }
 
 static void layer_backward(const Weights *weights, Weights *gradient, Workspace *s, int n) {
     const LayerWeights *w = &weights->layer[n];
     LayerWeights *dw = &gradient->layer[n];
-    const Tiling *queries = queries_of(s, n);
+    const Group *g = &s->group;
+    const Tiling *queries = queries_of(g, n);
     const Layer *layer = &s->layer[n];
-    const Query *query = layer->queries;
-    Row *dkeys = cleared(s, s->dkeys, sizeof *dkeys);
+    const Shortcut *cut = n == 0 && !g->across && shortcut_pays(g->slots) ? &s->cut : NULL;
+    vec *dkeys = cleared(g, D, s->dkeys);
     Residual *dh = s->h;
-    Tile dx, *d = s->d;
+    Tile dx[COLUMNS], *d = s->d;
 
-    EACH_TILE(t, queries) mlp_backward(w, dw, &query[t].mlp, dh[t]);
+    EACH_FEW(t, count, queries->tiles) mlp_backward(w, dw, count, &layer->mlp[t / COLUMNS], dh + t);
     for (int i = 0; i < HEADS; i++) {
-        EACH_TILE(t, queries)
-            affine_backward(D, R, &w->value[i], &dw->value[i], query[t].head[i].z, dh[t], d[t]);
-        EACH_TILE(t, queries) {
-            const ivec at = queries->at[t];
-            const Shortcut *cut = n == 0 && shortcut_pays(at) ? &s->cut : NULL;
-            const Alibi alibi = alibi_for(s, i, at);
-            attend_backward(at, layer->keys, &alibi, &query[t].head[i], d[t], dkeys, s->ds, cut);
-        }
-        EACH_TILE(t, queries) {
-            affine_backward(D, D, &w->query[i], &dw->query[i], query[t].x, d[t], dx);
-            scatter(D, queries, t, dx, dkeys, ADD);
+        const Head head = layer->head[i];
+        EACH_FEW(t, count, queries->tiles)
+            affine_backward(D, R, count, &w->value[i], &dw->value[i], head.z + t, dh + t, d + t);
+        attend_backward(g, queries, layer->keys, head, d, dkeys, s->ds, cut);
+        EACH_FEW(t, count, queries->tiles) {
+            affine_backward(D, D, count, &w->query[i], &dw->query[i], layer->asking + t, d + t, dx);
+            for (int k = 0; k < count; k++)
+                scatter(D, g->across, &queries->lanes[t + k], dx[k], dkeys, ADD);
         }
     }
-    if (queries != &s->all) retile(s, queries, &s->all);
+    if (queries != &g->all) retile(s, queries, &g->all);
 
-    EACH_TILE(t, &s->all) {
-        gather_keys(&s->all, t, dkeys, dx);
-        norm_backward(D, &layer->norm[t], dx, dh[t]);
-        if (n == 0 && !LEARNED) shortcut_finish(s->cut, s->all.at[t], &layer->norm[t], dh[t]);
+    EACH_TILE(t, &g->all) {
+        const Lanes *lanes = &g->all.lanes[t];
+        gather(D, g->across, lanes, dkeys, dx[0]);
+        norm_backward(D, layer->x[t], layer->per_sigma[t], dx[0], dh[t], ADD);
+        if (cut) shortcut_finish(*cut, lanes, layer->x[t], layer->per_sigma[t], dh[t]);
+        // Gathering has copied the first slot's gradient into the spare lanes.
+        for (int f = 0; t < ALONG_TILES && f < R; f++) dh[t][f] *= lanes->live;
     }
-    // Gathering has copied the first row's gradient into the spare lanes.
-    const vec live = live_lanes(&s->all, 0);
-    for (int f = 0; f < R; f++) dh[0][f] *= live;
 }
 
 // Leaves the final residual of the scored positions in s->h.
-static void forward(const Weights *w, ResidualRow *positions, const int16_t *tokens, Workspace *s) {
-    for (int row = 0; row < s->rows; row++) {
-        const int i = s->position[row], token = s->cut.token[row] = tokens[i];
-        for (int c = 0; c < VECS(R); c++) s->scratch[row][c] = w->embed[token][c] + positions[i][c];
+static void forward(const Weights *w, const int16_t *tokens, Workspace *s) {
+    const Group *g = &s->group;
+    EACH_TILE(t, &g->all) {
+        const Lanes *lanes = &g->all.lanes[t];
+        ResidualRow rows[LANES];
+        for (int i = 0; i < LANES; i++) {
+            const int token = s->token[t][i] = tokens[lanes->place[i]];
+            const vec *position = w->positions[g->position[lanes->slot[i]]];
+            for (int c = 0; c < VECS(R); c++) rows[i][c] = w->embed[token][c] + position[c];
+        }
+        rows_to_tile(R, rows[0], NULL, s->h[t]);
     }
-    EACH_TILE(t, &s->all) gather_residual(&s->all, t, s->scratch, s->h[t]);
     for (int n = 0; n < LAYERS; n++) layer_forward(w, s, n);
 }
 
 // Starts from the final residual's gradient in s->h.
-static void backward(const Weights *w, Gradient *gradient, Workspace *s) {
-    Weights *dw = &gradient->weights;
-    s->cut.dembed = dw->embed;
-    memset(s->cut.along, 0, s->rows * sizeof(vec));
-    EACH_TILE(t, &s->all)
-        for (int i = 0; i < LANES; i++)
-            s->cut.per_sigma[s->all.at[t][i]] = s->layer[0].norm[t].per_sigma[i];
-
+static void backward(const Weights *w, Weights *dw, Workspace *s) {
+    const Group *g = &s->group;
+    if (!g->across) {
+        s->cut.dembed = dw->embed;
+        memset(s->cut.radial, 0, g->slots * sizeof(vec));
+        EACH_TILE(t, &g->all)
+            for (int i = 0; i < LANES; i++) {
+                const int slot = g->all.lanes[t].slot[i];
+                s->cut.token[slot] = s->token[t][i];
+                s->cut.per_sigma[slot] = s->layer[0].per_sigma[t][i];
+            }
+    }
     for (int n = LAYERS - 1; n >= 0; n--) layer_backward(w, dw, s, n);
-    EACH_TILE(t, &s->all) scatter(R, &s->all, t, s->h[t], s->scratch, SET);
-    for (int row = 0; row < s->rows; row++) {
-        add(VECS(R), s->scratch[row], dw->embed[s->cut.token[row]]);
-        if (LEARNED) add(VECS(R), s->scratch[row], gradient->positions[s->position[row]]);
+    EACH_TILE(t, &g->all) {
+        ResidualRow rows[LANES];
+        tile_to_rows(R, s->h[t], rows[0]);
+        UNROLLED for (int i = 0; i < LANES; i++)
+            for (int c = 0; c < VECS(R); c++) {
+                dw->embed[s->token[t][i]][c] += rows[i][c];
+                if (LEARNED) dw->positions[g->position[g->all.lanes[t].slot[i]]][c] += rows[i][c];
+            }
     }
 }

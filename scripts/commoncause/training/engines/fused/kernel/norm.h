@@ -3,11 +3,6 @@
 #pragma once
 #include "layout.h"
 
-typedef struct {
-    vec x[R];
-    vec per_sigma;
-} Norm;
-
 // Four partial sums, so that each addition need not wait for the one before.
 INLINE vec dot(int features, const vec *a, const vec *b) {
     vec sum[4] = {0};
@@ -15,14 +10,20 @@ INLINE vec dot(int features, const vec *a, const vec *b) {
     return (sum[0] + sum[1]) + (sum[2] + sum[3]);
 }
 
-INLINE void norm(int features, const vec *h, Norm *n) {
-    vec per_sigma = n->per_sigma = 1 / vsqrt(dot(features, h, h) * (1.0f / WIDTH) + EPSILON);
-    UNROLLED for (int f = 0; f < features; f++) n->x[f] = h[f] * per_sigma;
+// Writes x[tile][features]. The roots come first, so that their latencies overlap.
+INLINE void norm(int features, int tiles, Residual *h, vec *x, vec *per_sigma) {
+    for (int t = 0; t < tiles; t++)
+        per_sigma[t] = 1 / vsqrt(dot(features, h[t], h[t]) * (1.0f / WIDTH) + EPSILON);
+    for (int t = 0; t < tiles; t++) {
+        const vec scale = per_sigma[t];
+        UNROLLED for (int f = 0; f < features; f++) x[t * features + f] = h[t][f] * scale;
+    }
 }
 
-// Adds to dh.
-INLINE void norm_backward(int features, const Norm *n, const vec *dx, vec *dh) {
-    vec along = dot(features, n->x, dx) * (-1.0f / WIDTH), per_sigma = n->per_sigma;
+// For one tile.
+INLINE void norm_backward(int features, const vec *x, vec per_sigma, const vec *dx, vec *dh,
+                          enum How how) {
+    const vec radial = dot(features, x, dx) * (-1.0f / WIDTH);
     UNROLLED for (int f = 0; f < features; f++)
-        dh[f] = vfma(vfma(along, n->x[f], dx[f]), per_sigma, dh[f]);
+        dh[f] = vfma(vfma(radial, x[f], dx[f]), per_sigma, how == ADD ? dh[f] : splat(0));
 }

@@ -1,4 +1,4 @@
-// A shortcut for the gradient of the first layer's keys.
+// A shortcut for the gradient of the first layer's keys, along a sequence.
 //
 // A key there is x = (embedding + position) / sigma. If only the embedding learns, it gets
 //
@@ -8,46 +8,50 @@
 // before the product with q and dsum: that is then made once per token, not once per key. And
 // <x, dx> follows from numbers that attention has at hand. It pays where keys outnumber tokens.
 #pragma once
-#include "linear.h"
-#include "norm.h"
+#include "group.h"
+#include "product.h"
 
 typedef struct {
-    int16_t *token;      // of each key
+    int32_t *token;      // of each key
     float *per_sigma;    // of each key
-    vec *along;          // <x, dx> of each key, spread over the lanes
+    vec *radial;         // <x, dx> of each key, spread over the lanes
     ResidualRow *dembed; // where the first term goes
 } Shortcut;
 
 typedef struct {
-    vec ds[VOCABULARY], p[VOCABULARY];
-} TokenSums;
+    vec ds[ALONG_TILES], p[ALONG_TILES];
+} TokenSums[VOCABULARY];
 
-INLINE int shortcut_pays(ivec at) { return !LEARNED && at[LANES - 1] > 2 * VOCABULARY; }
+INLINE int shortcut_pays(int keys) { return !LEARNED && keys > 2 * VOCABULARY; }
 
-// Key j's part for a tile of queries. `score` is <x, q>; p <x, dsum> = (ds + p mean) / ln 2.
-INLINE void shortcut_key(Shortcut cut, TokenSums *sums, int j, vec score, vec p, vec ds, vec mean) {
+// Key j's part for some tiles of queries. `score` is <x, q>; p <x, dsum> = (ds + p mean) / ln 2.
+INLINE void shortcut_key(Shortcut cut, TokenSums sums, int j, const vec *score, const vec *p,
+                         const vec *ds, const vec *mean) {
     const int token = cut.token[j];
     const vec per_sigma = splat(cut.per_sigma[j]);
-    cut.along[j] = vfma(ds, score + LOG2E, vfma(p, mean * LOG2E, cut.along[j]));
-    sums->ds[token] = vfma(ds, per_sigma, sums->ds[token]);
-    sums->p[token] = vfma(p, per_sigma, sums->p[token]);
+    vec radial = cut.radial[j];
+    UNROLLED for (int n = 0; n < ALONG_TILES; n++) {
+        const vec pn = p[n], dsn = ds[n];
+        radial = vfma(dsn, score[n] + LOG2E, vfma(pn, mean[n] * LOG2E, radial));
+        sums[token].ds[n] = vfma(dsn, per_sigma, sums[token].ds[n]);
+        sums[token].p[n] = vfma(pn, per_sigma, sums[token].p[n]);
+    }
+    cut.radial[j] = radial;
 }
 
-// After a tile's keys: adds the first term.
-INLINE void shortcut_tile(Shortcut cut, const TokenSums *sums, Row *q, Row *dsum) {
-    for (int c = 0; c < VECS(D); c++) {
-        vec *y = cut.dembed[0] + c;
-        product(VOCABULARY, y, y, VECS(R), sums->ds, LANES, 1, q[0] + c, VECS(D), LANES);
-        product(VOCABULARY, y, y, VECS(R), sums->p, LANES, 1, dsum[0] + c, VECS(D), LANES);
-    }
+// After those queries' keys: adds the first term. `rows` holds their q, and then their dsum.
+INLINE void shortcut_queries(Shortcut cut, TokenSums sums, const vec *rows) {
+    enum { K = 2 * ALONG_TILES * LANES };
+    product(VOCABULARY, VECS(D), K, vectors(cut.dembed, VECS(R), 1), ADD, floats(sums, K, 1),
+            vectors(rows, VECS(D), 1), NULL);
 }
 
 // After all the queries: adds the second term to dh, for the keys in one tile.
-static void shortcut_finish(Shortcut cut, ivec at, const Norm *n, Residual dh) {
-    vec v[LANES], along = splat(0);
-    UNROLLED for (int i = 0; i < LANES; i++) v[i] = cut.along[at[i]];
-    transpose(v);
-    UNROLLED for (int i = 0; i < LANES; i++) along += v[i];
-    along *= n->per_sigma * (-1.0f / WIDTH);
-    UNROLLED for (int f = 0; f < D; f++) dh[f] = vfma(along, n->x[f], dh[f]);
+static void shortcut_finish(Shortcut cut, const Lanes *lanes, const Tile x, vec per_sigma,
+                            Residual dh) {
+    vec v[LANES], radial = splat(0);
+    rows_to_tile(LANES, cut.radial, &lanes->slot, v);
+    UNROLLED for (int i = 0; i < LANES; i++) radial += v[i];
+    radial *= per_sigma * (-1.0f / WIDTH);
+    UNROLLED for (int f = 0; f < D; f++) dh[f] = vfma(radial, x[f], dh[f]);
 }

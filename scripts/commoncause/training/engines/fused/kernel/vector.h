@@ -12,16 +12,20 @@
 // SUMS is how many running sums fit in the registers, beside the values that feed them.
 #define FOUR(i, a, b, c, d) i + a, i + b, i + c, i + d
 #if defined(__AVX512DQ__)
-enum { LANES = 16, SUMS = 16 };
+enum { LANES = 16, SUMS = 24 };
 #define X86(op) _mm512_##op##_ps
 #define FOURS(step, i, ...) FOUR(i, __VA_ARGS__), FOUR(i + step, __VA_ARGS__), \
     FOUR(i + 2 * step, __VA_ARGS__), FOUR(i + 3 * step, __VA_ARGS__)
 #elif defined(__AVX2__) && defined(__FMA__)
-enum { LANES = 8, SUMS = 8 };
+enum { LANES = 8, SUMS = 12 };
 #define X86(op) _mm256_##op##_ps
 #define FOURS(step, i, ...) FOUR(i, __VA_ARGS__), FOUR(i + step, __VA_ARGS__)
 #else
-enum { LANES = 4, SUMS = 16 };
+#if defined(__aarch64__)
+enum { LANES = 4, SUMS = 24 };
+#else
+enum { LANES = 4, SUMS = 12 };
+#endif
 #define FOURS(step, i, ...) FOUR(i, __VA_ARGS__)
 #endif
 #define IN_FOURS(a, b, ...) SHUFFLE(a, b, FOURS(4, 0, __VA_ARGS__))
@@ -41,7 +45,7 @@ typedef int32_t ivec __attribute__((vector_size(4 * LANES), may_alias));
 #define SOME_UNROLLED
 #else
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 24")
 #define SOME_UNROLLED _Pragma("GCC unroll 4")
 #endif
 
@@ -51,6 +55,7 @@ typedef int32_t ivec __attribute__((vector_size(4 * LANES), may_alias));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (ivec){__VA_ARGS__})
 #endif
 
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define VECS(floats) (((floats) + LANES - 1) / LANES)
 #define LN2 0.69314718056f
 #define LOG2E 1.44269504089f

@@ -1,37 +1,29 @@
-// One thread's memory for one sequence at a time.
+// One thread's memory for one group at a time.
 #pragma once
 #include <stdlib.h>
 
 #include "attention.h"
 #include "mlp.h"
 
-typedef struct { // what the backward pass needs of one tile of queries
-    const vec *x; // the normed residual: the layer's own tile, or `gathered`
-    Tile gathered;
-    Head head[HEADS];
-    Mlp mlp;
-} Query;
-
 typedef struct {
-    Norm *norm;     // by tile of all rows
-    Row *keys;      // the same values, by row
-    Query *queries; // by tile of queries
-    vec *s, *p;     // where the heads keep their scores and weights
+    Tile *x;        // the normed residual, by tile of all slots
+    vec *per_sigma; // the same
+    vec *keys;      // x by slot: across, that is x itself
+    Tile *asking;   // x by tile of queries: before the last layer, that is x itself
+    Head head[HEADS];
+    Mlp *mlp;
 } Layer;
 
 typedef struct {
-    int length, rows;  // positions in a sequence; those of them that are not hidden
-    int32_t *position; // of each row
-    float *where;      // the same, for ALiBi
-    Tiling all, scored;
-    Residual *h;       // the residual on the way forward, its gradient on the way back
-    Tile *d;           // the gradient of a head's z, and then of its q
-    ResidualRow *scratch;
-    Row *dkeys;
+    Group group;
+    ivec *token;          // by tile of all slots
+    Residual *h;          // the residual on the way forward, its gradient on the way back
+    Tile *d;              // the gradient of a head's z, and then of its q
+    vec *dkeys, *scratch; // by slot
     vec *ds;
     Shortcut cut;
     Layer layer[LAYERS];
-    void *owned[13 + 4 * LAYERS];
+    void *owned[13 + LAYERS * (5 + 5 * HEADS)];
     int owns, failed;
 } Workspace;
 
@@ -50,68 +42,47 @@ void workspace_free(Workspace *s) {
 
 // NULL if memory runs out.
 Workspace *workspace_new(int length) {
+    static const float slopes[HEADS] = {SLOPES};
     Workspace *s = calloc(1, sizeof *s);
     if (!s) return NULL;
-    const size_t tiles = VECS(length), keys = length + KEYS;
-    size_t weights = 0; // each tile back from the last sees at least LANES fewer keys
-    for (size_t t = 0; t < tiles; t++) weights += HEADS * (keys - t * LANES);
+    const int across = length <= LONGEST_ACROSS;
+    const size_t slots = length + MOST_KEYS, tiles = across ? slots : (size_t)VECS(length) + ALONG_TILES;
+    const size_t key_size = slot_size(across, D) * sizeof(vec);
+    size_t weights = 0; // each tile back from the last sees fewer keys, but for those of its block
+    for (size_t t = 0; t < tiles; t++) weights += slots + (MOST_TILES - t) * (across ? 1 : LANES);
 
-    s->length = length;
-    s->position = own(s, length, sizeof(int32_t));
-    s->where = own(s, keys, sizeof(float));
-    s->all.at = own(s, tiles, sizeof(ivec));
-    s->scored.at = own(s, tiles, sizeof(ivec));
+    s->group = (Group){.length = length, .across = across};
+    s->group.position = own(s, 3 * slots, sizeof(int32_t));
+    s->group.mask = own(s, slots, sizeof(vec));
+    s->group.all.lanes = own(s, tiles, sizeof(Lanes));
+    s->group.scored.lanes = own(s, tiles, sizeof(Lanes));
+    s->token = own(s, tiles, sizeof(ivec));
     s->h = own(s, tiles, sizeof(Residual));
     s->d = own(s, tiles, sizeof(Tile));
-    s->scratch = own(s, keys, sizeof(ResidualRow));
-    s->dkeys = own(s, keys, sizeof(Row));
-    s->ds = own(s, keys, sizeof(vec));
-    for (Layer *layer = s->layer; layer < s->layer + LAYERS; layer++) {
-        layer->norm = own(s, tiles, sizeof(Norm));
-        layer->keys = own(s, keys, sizeof(Row));
-        layer->queries = own(s, tiles, sizeof(Query));
-        layer->s = layer->p = own(s, weights, sizeof(vec));
+    s->dkeys = own(s, slots, key_size);
+    s->scratch = own(s, slots, slot_size(across, R) * sizeof(vec));
+    s->ds = own(s, slots, MOST_TILES * sizeof(vec));
+    s->cut.token = own(s, slots, sizeof(int32_t));
+    s->cut.per_sigma = own(s, slots, sizeof(float));
+    s->cut.radial = own(s, slots, sizeof(vec));
+    for (int n = 0; n < LAYERS; n++) {
+        Layer *layer = &s->layer[n];
+        layer->x = own(s, tiles, sizeof(Tile));
+        layer->per_sigma = own(s, tiles, sizeof(vec));
+        layer->keys = across ? (vec *)layer->x : own(s, slots, key_size);
+        layer->asking = n < LAYERS - 1 ? layer->x : own(s, tiles, sizeof(Tile));
+        layer->mlp = own(s, tiles / COLUMNS + 1, sizeof(Mlp));
+        for (int i = 0; i < HEADS; i++) {
+            Head *head = &layer->head[i];
+            head->q = own(s, tiles, sizeof(Tile));
+            head->z = own(s, tiles, sizeof(Tile));
+            head->per_total = own(s, tiles, sizeof(vec));
+            head->s = head->p = own(s, weights, sizeof(vec));
+            if (n == 0 && !across) head->s = own(s, weights, sizeof(vec)); // for the shortcut
+            head->slope = slopes[i] * LOG2E;
+        }
     }
-    s->layer[0].s = own(s, weights, sizeof(vec)); // only the shortcut needs the scores again
-    s->cut.token = own(s, keys, sizeof(int16_t));
-    s->cut.per_sigma = own(s, keys, sizeof(float));
-    s->cut.along = own(s, keys, sizeof(vec));
     if (!s->failed) return s;
     workspace_free(s);
     return NULL;
-}
-
-// Drops a sequence's hidden positions, and tiles the rest.
-static void arrange(Workspace *s, const uint8_t *hidden, const uint8_t *scored) {
-    int rows = 0, queries = 0;
-    for (int i = 0; i < s->length; i++) {
-        s->position[rows] = i;
-        if (ALIBI) s->where[rows] = i;
-        ((int32_t *)s->all.at)[rows] = ((int32_t *)s->scored.at)[queries] = rows;
-        queries += scored[i] && !hidden[i];
-        rows += !hidden[i];
-    }
-    s->rows = rows;
-    pad_tiling(&s->all, rows);
-    pad_tiling(&s->scored, queries);
-}
-
-// Zeroed, as far as attention may reach.
-static void *cleared(const Workspace *s, void *rows, size_t row_size) {
-    return memset(rows, 0, (s->rows + KEYS) * row_size);
-}
-
-// For one head, and the queries in rows `at`.
-INLINE Alibi alibi_for(const Workspace *s, int head, ivec at) {
-    static const float slopes[HEADS] = {SLOPES};
-    Alibi alibi = {s->where, splat(0), splat(slopes[head] * LOG2E)};
-    for (int i = 0; ALIBI && i < LANES; i++) alibi.query[i] = s->where[at[i]];
-    return alibi;
-}
-
-// Moves s->h from one tiling to another. Rows that `from` lacks become 0.
-static void retile(Workspace *s, const Tiling *from, const Tiling *to) {
-    ResidualRow *rows = from == &s->all ? s->scratch : cleared(s, s->scratch, sizeof *rows);
-    EACH_TILE(t, from) scatter(R, from, t, s->h[t], rows, SET);
-    EACH_TILE(t, to) gather_residual(to, t, rows, s->h[t]);
 }
