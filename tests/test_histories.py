@@ -30,7 +30,10 @@ NODE, SKIP = "blocks.0.hook_resid_mid", "blocks.1.hook_skip"
     ],
     ids=str,
 )
-def test_branches_equal_whole_sequences(children, heads, slots, variant, monkeypatch):
+@pytest.mark.parametrize("compiled", [True, False])
+def test_branches_equal_whole_sequences(children, heads, slots, variant, compiled, monkeypatch):
+    if not compiled:
+        monkeypatch.setattr(module.tapped, "of", lambda _: None)
     monkeypatch.setattr(module, "CHUNK", 10_000)  # several chunks of histories, and of prefixes
     process = Process(ProcessConfig(children=children, triplets=6))
     config = ModelConfig(layers=3, heads=heads, **variant)
@@ -61,6 +64,8 @@ def test_a_hook_that_the_model_lacks_is_refused():
     histories = Histories(model, probe_set(process, ProbeConfig(sequences=20))[:2], 0)
     with pytest.raises(UserError, match=f"no hook '{SIGMA}'"):
         histories.run(all_prefixes(process, 1), [LOGITS], replace={SIGMA: np.ones(1)})
+    with pytest.raises(ValueError, match="no fixed size"):
+        histories.run(all_prefixes(process, 1), ["blocks.0.attn.hook_pattern"])
 
 
 def test_a_pass_stops_at_the_last_activation_asked_for(reference_model, reference, monkeypatch):

@@ -121,7 +121,9 @@ class Histories:
             rest = self.run(prefixes, {*names, LOGITS} - {SIGMA}, add, replace, at)
             return rest | {SIGMA: np.ones_like(rest[LOGITS][..., :1])}
         # Not every model has every hook, and an edit at one that it lacks would pass unseen.
-        self.model.check_hooks({*names, *(add or ()), *(replace or ())} - {LOGITS})
+        self.model.check_hooks(hooks := {*names, *(add or ()), *(replace or ())} - {LOGITS})
+        if any(name.endswith(("pattern", "scores")) for name in hooks):
+            raise ValueError("a prefix's attention has no fixed size; run whole sequences for it")
         tokens = np.broadcast_to(self.tokens(prefixes), (self.count, *prefixes.shape[-2:]))
         step = max(1, BRANCH_TOKENS // tokens.shape[2])
 
