@@ -1,0 +1,112 @@
+"""A job that is handed to the warm server behaves as if it had run alone."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from commoncause.workflow import warm
+from workflows import ROOT, wait_until
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the server"),
+    pytest.mark.xdist_group("warm"),
+]
+
+OWNER = f"""
+import os
+from commoncause.workflow import warm
+warm.start()
+print(os.environ["{warm.ADDRESS}"], flush=True)
+input()
+"""
+ENTRY = """
+import json, os, sys, types
+if "snakemake" not in globals():
+    snakemake = types.SimpleNamespace(threads=int(sys.argv[1]), then=sys.argv[2])
+from commoncause.workflow import warm
+warm.hand_over()
+import numpy
+said = {"pid": os.getpid(), "folder": os.getcwd(), "mark": os.environ["MARK"]}
+print(json.dumps(said | {"random": numpy.random.random()}), flush=True)
+exec(snakemake.then)
+"""
+
+
+class Run:
+    def __init__(self, folder):
+        self.folder = folder
+        shutil.copytree(ROOT / "scripts", folder / "scripts")
+        (folder / "entry.py").write_text(ENTRY)
+        self.env = os.environ | {"PYTHONPATH": str(folder / "scripts")}
+        self.owner = self.python("-c", OWNER, stdin=subprocess.PIPE)
+        self.env[warm.ADDRESS] = self.owner.stdout.readline().strip()
+
+    def python(self, *arguments, **options):
+        command = [sys.executable, *arguments]
+        return subprocess.Popen(command, env=self.env, stdout=subprocess.PIPE, text=True, **options)
+
+    def job(self, then="", threads=1, mark="", **options):
+        self.env["MARK"] = mark
+        job = self.python(self.folder / "entry.py", str(threads), then, **options)
+        return job, json.loads(job.stdout.readline())
+
+    def is_warm(self, **options):
+        job, said = self.job(**options)
+        assert job.wait() == 0
+        return said["pid"] != job.pid
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    run = Run(tmp_path_factory.mktemp("warm"))
+    yield run
+    run.owner.communicate("\n")
+
+
+def test_a_job_has_its_own_folder_environment_and_random_numbers(run, tmp_path):
+    (job, first), (_, second) = run.job(mark="é", cwd=tmp_path), run.job(mark="2")
+    assert first["pid"] != job.pid
+    assert (first["folder"], first["mark"], second["mark"]) == (str(tmp_path), "é", "2")
+    assert first["random"] != second["random"]
+    assert not run.is_warm(threads=2)
+
+
+@pytest.mark.parametrize(
+    ("then", "status", "error"),
+    [
+        ("", 0, ""),
+        ("sys.exit(3)", 3, ""),
+        ("1 / 0", 1, "ZeroDivisionError"),
+        ("os.kill(os.getpid(), 9)", 137, ""),
+    ],
+)
+def test_it_ends_as_its_fork_does(run, then, status, error):
+    job, _ = run.job(then, stderr=subprocess.PIPE)
+    assert error in job.communicate()[1] and job.returncode == status
+
+
+def test_a_killed_job_takes_its_fork_with_it(run):
+    job, said = run.job("import time; time.sleep(600)")
+    job.send_signal(signal.SIGKILL)
+    job.wait()
+    wait_until(lambda: not psutil.pid_exists(said["pid"]))
+
+
+def test_jobs_run_alone_once_the_package_is_edited_or_the_run_is_gone(tmp_path):
+    run = Run(tmp_path)
+    (server,) = psutil.Process(run.owner.pid).children()
+    assert run.is_warm()
+    source = tmp_path / "scripts/commoncause/core/errors.py"
+    text = source.read_text()
+    for each in (f"{text}# edited\n", text):
+        source.write_text(each)
+        assert not run.is_warm()
+    run.owner.communicate("\n")
+    assert not server.is_running() and not os.path.exists(run.env[warm.ADDRESS])
+    assert not run.is_warm()
