@@ -61,17 +61,18 @@ def _patch(
     weight = 1 / np.bincount(dealt.ravel())[dealt]  # every pair counts alike
     ours, theirs = pairs[dealt, 0], pairs[dealt, 1]
     clean = base.run(ours, [LOGITS])[LOGITS]
-    found = []
-    for donor in donors:
-        given = donor.run(theirs, {LOGITS, *(name for patch in patches for name in patch)})
-        means = {}
-        for patch in set(patches) - {()}:
-            patched = base.run(ours, [LOGITS], replace={name: given[name] for name in patch})
-            means[patch] = np.average(
-                recovery(clean, given[LOGITS], patched[LOGITS]), weights=weight
-            )
-        found.append([means.get(patch, np.nan) for patch in patches])
-    return np.array(found)
+    given = [
+        x.run(theirs, {LOGITS, *(name for patch in patches for name in patch)}) for x in donors
+    ]
+    # The donors share each patched pass, side by side, since a few prefixes do not fill a vector.
+    donated = {name: np.hstack([x[name] for x in given]) for name in given[0]}
+    ours, clean = (np.hstack([x] * len(donors)) for x in (ours, clean))
+    means = {(): np.full(len(donors), np.nan)}
+    for patch in set(patches) - {()}:
+        patched = base.run(ours, [LOGITS], replace={name: donated[name] for name in patch})[LOGITS]
+        found = recovery(clean, donated[LOGITS], patched).reshape(base.count, len(donors), each)
+        means[patch] = np.einsum("hdp,hp->d", found, weight) / weight.sum()
+    return np.array([means[patch] for patch in patches]).T
 
 
 def contrasting_pairs(process: Process, context: int, slot: int, changed: int = -1) -> Array:

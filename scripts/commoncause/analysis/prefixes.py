@@ -4,6 +4,7 @@ A symbol is a token's place among its context's: on the fork, 2 * variable + val
 prefixes of one length is an array of symbols, [prefix, slot].
 """
 
+from functools import lru_cache
 from itertools import permutations
 
 import numpy as np
@@ -43,8 +44,13 @@ def signs(symbols: Array) -> Array:
 
 def frequencies(process: Process, context: int, prefixes: Array) -> Array:
     """The exact probability of each prefix, given that it is one of these."""
-    probability = posterior(process, context, evidence_of(process, prefixes)).chance
-    return probability / probability.sum()
+    chance = _chances(process, context, tuple(map(tuple, prefixes.tolist())))
+    return chance / chance.sum()
+
+
+@lru_cache(256)  # an analysis asks about the same few sets again and again
+def _chances(process: Process, context: int, prefixes: tuple[tuple[int, ...], ...]) -> Array:
+    return posterior(process, context, evidence_of(process, np.array(prefixes))).chance
 
 
 def balanced(process: Process, context: int, prefixes: Array) -> Array:

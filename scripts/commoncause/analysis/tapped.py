@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +90,7 @@ class Tapped:
     ) -> dict[str, Array]:
         """As `Histories.run` gives them. `edits` are what replaces and what is added."""
         rows, prefixes, slots = tokens.shape
-        shapes = {x: (rows, prefixes, int(np.prod(y))) for x, y in self.shapes.items()}
+        shapes = {x: (rows, prefixes, prod(y)) for x, y in self.shapes.items()}
         replace, add = (
             {x: np.broadcast_to(y, shapes[x]).astype(np.float32, "C") for x, y in each.items()}
             for each in edits
