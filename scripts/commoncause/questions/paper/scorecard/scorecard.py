@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from commoncause.questions.paper import protocol
 from commoncause.questions.paper.scorecard.claims import CLAIMS, NO_CONTROL, inapplicable
 from commoncause.questions.paper.scorecard.estimates import estimates
+from commoncause.questions.paper.scorecard.remarks import remarks
 from commoncause.questions.paper.scorecard.verdicts import Target, verdict
 from commoncause.results.bootstrap import interval
 from commoncause.results.study import Study
@@ -17,6 +19,7 @@ section = "Scorecard"
 needs = ("behaviour", "embeddings", "attention", "node", "gain", "steering", "training")
 
 COLUMNS = ["claim", "paper", "value", "low", "high", "untrained", "verdict", "no_evidence"]
+COLUMNS += ["protocol", "remark"]
 
 glossary = {
     "claim": ("name of the claim", "1"),
@@ -31,12 +34,15 @@ glossary = {
     "test": ("what the estimate must meet", "1"),
     "shown_in": ("where the quantity is shown", "1"),
     "note": ("why a value or its interval is missing", "1"),
+    "protocol": ("whether the study is the paper's protocol, and in which keys it is not", "1"),
+    "remark": ("what the verdict alone would hide", "1"),
 }
 
 
 def summarise(study: Study) -> xr.Dataset:
     trained, control = estimates(study), estimates(replace(study, stage="untrained"))
-    skipped = inapplicable(study.config)
+    skipped, remarked = inapplicable(study.config), remarks(study)
+    standing = protocol.standing(study.config)
     uniform = float(study["behaviour"]["kl_uniform"].sel(positions="held_out").mean())
     rows = []
     for name, quantity, paper, target, shown_in in CLAIMS:
@@ -63,13 +69,16 @@ def summarise(study: Study) -> xr.Dataset:
                 "test": test,
                 "shown_in": shown_in,
                 "note": skipped.get(name) or _gap(name, study, value, low),
+                "protocol": standing,
+                "remark": "" if np.isnan(value) else remarked.get(name, ""),
             }
         )
     return xr.Dataset({key: ("claim", [row[key] for row in rows]) for key in rows[0]})
 
 
 def table(numbers: xr.Dataset) -> pd.DataFrame:
-    return numbers.to_dataframe().reset_index()[COLUMNS]
+    """Earlier files lack the last two columns."""
+    return numbers.to_dataframe().reset_index().filter(COLUMNS)
 
 
 def _gap(name: str, study: Study, value: float, low: float) -> str:

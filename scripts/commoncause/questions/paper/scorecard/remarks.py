@@ -1,0 +1,58 @@
+"""What a verdict alone would hide. These stand beside the verdicts, and change none."""
+
+import numpy as np
+import xarray as xr
+
+from commoncause.results import wording
+from commoncause.results.bootstrap import interval
+from commoncause.results.study import Study
+
+IDENTITY = "recovery_sum"
+CAVEATS = (IDENTITY, "sibling_coupling")  # the other remarks put the estimate in words
+
+
+def remarks(study: Study) -> dict[str, str]:
+    """By the claim's name."""
+    layer, gain = study["attention"]["sparse_layer"], study["gain"]
+    first = f"{int((layer == 1).sum())} of {wording.counted(layer.size, 'model')}"
+    return {
+        "sparse_layer_one": f"Layer 1 is the sparse one in {first}.",
+        IDENTITY: "An identity: the patched pairs are symmetric, so any model gives 1.",
+        "sibling_coupling": _order_over_p(study),
+        **dict.fromkeys(("top_writer", "second_writer"), _order_of_writers(gain)),
+    }
+
+
+def _order_over_p(study: Study) -> str:
+    """The test asks only for a small error. The paper also has it least at its highest p."""
+    error = study["steering"]["coupling_error"]
+    levels = np.unique(error["p"])
+    if len(levels) < 2:
+        return "With one p, the paper's order over p is not tested."
+    means = [interval(study.boot.mean(error.where(error["p"] == p))) for p in levels]
+    values = np.array([x.sel(bound="value") for x in means])
+    ends = (int(values.argmin()), int(values.argmax()))
+    least, most = (f"{wording.estimate(means[i])} at p = {levels[i]:g}" for i in ends)
+    if values.argmin() == len(levels) - 1:
+        order = "As in the paper, it is least at the highest p"
+    elif (np.diff(values) > 0).all():
+        order = "Its order over p is the reverse of the paper's"
+    else:
+        order = "Unlike the paper's, it is not least at the highest p"
+    return f"{order}: it runs from {least} to {most}."
+
+
+def _order_of_writers(gain: xr.Dataset) -> str:
+    """In the largest family."""
+    layer = np.bincount(gain["sparse_layer"].values.astype(int)).argmax()
+    family = gain["writer_share"].isel(model=gain["sparse_layer"].values == layer)
+    shares = family.mean(["model", "context"]).to_series().nlargest(3)
+    ranked = ", then ".join(f"{_writer(x)} ({wording.number(y)})" for x, y in shares.items())
+    models = wording.counted(family.sizes["model"], "model")
+    return f"In the {models} sparse in layer {layer}, the largest mean share is from {ranked}."
+
+
+def _writer(name: str) -> str:
+    if name == "e":
+        return "the embedding"
+    return f"layer {name[1:]}'s {'attention' if name[0] == 'a' else 'MLP'}"
