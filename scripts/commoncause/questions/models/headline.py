@@ -1,4 +1,4 @@
-"""The few measures that any model has, at the analysed checkpoint alone."""
+"""The few measures that any model has, and with which a report opens."""
 
 import xarray as xr
 
@@ -8,24 +8,28 @@ from commoncause.core.arrays import Array
 from commoncause.model.transformer import Transformer
 from commoncause.questions.inferences import after_sets
 from commoncause.questions.mechanism import measures
+from commoncause.questions.models import example
 from commoncause.training.record import Run
 
 shown = False
-glossary = measures.glossary | after_sets.HEADLINES
+glossary = measures.glossary | after_sets.HEADLINES | example.glossary
 
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     """The paper's fork has more of them."""
-    if not model.process.config.unlike_paper:
-        return measures.analyse(model, probe)
     found = asking.by_context(model, probe, _held_out)
+    if not model.process.config.unlike_paper:
+        return measures.analyse(model, probe).merge(found[list(example.glossary)])
     return found.assign(kl_supervised=after_sets.supervised_kl(model, probe))
 
 
 def _held_out(asker: Asker) -> xr.Dataset:
-    (answer,) = asker.ask([asker.cases(asker.process.given)])
-    return xr.Dataset(after_sets.held_out_measures(asker.process, answer))
+    process, cases = asker.process, asker.cases(asker.process.given)
+    (answer,) = asker.ask([cases])
+    found = example.measure(process, asker.context, cases, answer)
+    return found.assign(after_sets.held_out_measures(process, answer))
 
 
 def checkpoints(run: Run, chosen: str) -> list[str]:
-    return [chosen]
+    """The analysed one comes first. `selected` saw the held-out answers, so `blind` joins it."""
+    return [chosen, *["blind"] * (chosen == "selected"), "step0"]
