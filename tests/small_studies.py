@@ -1,5 +1,8 @@
 """Every stage after training, in one process and on random weights."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import xarray as xr
 
@@ -25,6 +28,8 @@ SMALL = {
     "bootstrap": {"resamples": 100},
 }
 EVERY_QUESTION = ["paper", "controls", "formation", "mechanism"]
+SEVERAL_HELD_OUT = {"held_out": [[0, 2]], "process": {"contexts": [0.7, 0.8, 0.9]}}
+_ASKED = {}
 
 
 def random_run(config, held_out, seed):
@@ -64,6 +69,15 @@ def figure_numbers(study, folder):
         for entry in asked(ENTRIES, study.config)
         if entry.drawn and not left_out(ENTRIES, entry, study.config)
     }
+
+
+def fully_asked(overlay):
+    """A study with its scorecard and its figures' numbers, made once in a process."""
+    if (key := repr(overlay)) not in _ASKED:
+        with TemporaryDirectory() as name:
+            study = small_study(folder := Path(name), questions=EVERY_QUESTION, **overlay)
+            _ASKED[key] = study, numbers(study, "scorecard", folder), figure_numbers(study, folder)
+    return _ASKED[key]
 
 
 def _stored(dataset, folder):

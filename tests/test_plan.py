@@ -127,6 +127,7 @@ class TestAFinishedStudy:
             assert (STUDY / name).stat().st_size
         page = (STUDY / "report.html").read_text()
         assert "How large are the logits?" in page and page.count("data:image/png") == 1
+        assert page.index("the plug-in size.py</a> finds") < page.index("What was found")
         table = pd.read_csv(STUDY / "tables/size.csv").query("quantity == 'size_mean'")
         found = table.set_index(["stage", "role"])
         pooled = cc.load_dataset(STUDY / "analysis/size_selected.nc")["size"]

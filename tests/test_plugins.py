@@ -236,7 +236,7 @@ def test_its_own_summary_figure_and_caption_in_each_cell_of_a_sweep():
         assert gap.value == pytest.approx(means["held-out"] - means["supervised"])
         page = (cell / "report.html").read_text()
         assert f"After {steps} steps, &lt;b&gt;" in page and "Logits &lt;large&gt;" in page
-        assert f'href="cells/steps-{steps}/report.html"' in (STUDY / "report.html").read_text()
+        assert f'data-path="cells/steps-{steps}/report.html"' in (STUDY / "report.html").read_text()
     models = pd.read_csv(STUDY / "tables/models.csv")
     assert list(models["sweep.training.steps"]) == [10, 10, 20, 20]
 

@@ -1,18 +1,15 @@
 """Studies of awkward shapes complete, and say what they could not estimate."""
 
-from io import BytesIO
+import re
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
-from commoncause.config.schema import Config
 from commoncause.questions import showing
-from commoncause.questions.registry import asked, left_out
-from commoncause.report.page import Shown, render
 from commoncause.results import style
 from commoncause.results.study import Study
-from small_studies import ENTRIES, EVERY_QUESTION, figure_numbers, numbers, small_study
+from reports import report
+from small_studies import ENTRIES, SEVERAL_HELD_OUT, fully_asked
 
 pytestmark = pytest.mark.xdist_group("small studies")  # so that each is made once
 HELD_OUT = {"kl_ratio", "kl_held_out", "held_out_variable", "one_child_held_out"}
@@ -23,12 +20,11 @@ TWO_CHILDREN |= {"belief_concordant", "belief_discordant", "two_child_supervised
 TWO_CHILDREN |= {"two_child_held_out"}
 OF_THE_NORM = {"norm_share", "plane_share", "foreign_plane_share", "shrinkage_ratio", "top_writer"}
 OF_THE_NORM |= {"intervention_ratio", "second_writer", "deficit_in_covariances"}
-PAPERS = [0.7, 0.8, 0.9]
 UNEVEN = [{"p": [0.6, 0.7, 0.9], "prior": 0.7}, 0.8]
 
 # Each overlay, with the rows that it cannot estimate.
 STUDIES = {
-    "several held out": ({"held_out": [[0, 2]], "process": {"contexts": PAPERS}}, set()),
+    "several held out": (SEVERAL_HELD_OUT, set()),
     "nothing held out, one seed, one layer": (
         {"held_out": [[]], "seeds": [1], "model": {"layers": 1}},
         HELD_OUT
@@ -52,38 +48,12 @@ STUDIES = {
 DRAWN_ALWAYS = "nothing held out, one seed, one layer"
 
 
-@pytest.fixture(scope="module")
-def made(tmp_path_factory):
-    folder, cache = tmp_path_factory.mktemp("studies"), {}
-
-    def make(name):
-        if name not in cache:
-            study = small_study(folder, questions=EVERY_QUESTION, **STUDIES[name][0])
-            cache[name] = study, numbers(study, "scorecard", folder), figure_numbers(study, folder)
-        return cache[name]
-
-    return make
-
-
-def report(study, scorecard, shown, config=None, warnings=()):
-    image = BytesIO()
-    Figure((1, 1)).savefig(image, format="png")
-    parts = [
-        Shown(
-            x,
-            shown.get(x.name),
-            image.getvalue() if x.name in shown else None,
-            left_out(ENTRIES, x, study.config),
-        )
-        if x.drawn
-        else Shown(x, scorecard if x.name == "scorecard" else showing.summarise(x, [study], {}))
-        for x in asked(ENTRIES, study.config)
-    ]
-    return render(config or study.config, parts, study["training"]["machines"].values, warnings)
+def made(name):
+    return fully_asked(STUDIES[name][0])
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_the_scorecard_names_what_it_cannot_estimate(made, name):
+def test_the_scorecard_names_what_it_cannot_estimate(name):
     study, scorecard, shown = made(name)
     rows = scorecard.to_dataframe()
     missing = rows[rows["verdict"] == "not estimated"]
@@ -91,20 +61,21 @@ def test_the_scorecard_names_what_it_cannot_estimate(made, name):
     # Random weights may give a negative gain, whose logarithm is undefined.
     assert set(missing.index) - {"norm_share"} == STUDIES[name][1] - {"norm_share"}
     assert missing["value"].isna().all() and not missing["no_evidence"].any()
-    page = report(study, scorecard, shown)
+    page = report(study, shown | {"scorecard": scorecard})
     assert all(note and note.replace("'", "&#39;") in page for note in missing["note"])
     model = study.config.model
     absent = 2 * (study.config.process.children != 2) + 3 * (model.final_norm == "none")
     assert page.count("is left out") == absent
     assert ("play the same part" in page) == (model.embeddings == "factored")
-    assert " nan" not in page
+    assert not re.search(r"\bnan\b|None", re.sub(r'base64,[^"]*', "", page))
+    assert ("This study hides none" in page) == (not any(study.config.held_out_sets))
 
 
 @pytest.mark.parametrize(
     "name", [x if x == DRAWN_ALWAYS else pytest.param(x, marks=pytest.mark.slow) for x in STUDIES]
 )
 @pytest.mark.filterwarnings("error")
-def test_every_figure_draws(made, name, tmp_path):
+def test_every_figure_draws(name, tmp_path):
     for figure, shown in made(name)[2].items():
         drawn = showing.draw(ENTRIES[figure], shown, made(name)[0].config.figures)
         style.save(drawn, [tmp_path / f"{figure}.png"])
@@ -112,7 +83,7 @@ def test_every_figure_draws(made, name, tmp_path):
         assert sum(widths) > 0.4, f"the layout of {figure} has collapsed"
 
 
-def test_one_seed_gives_no_intervals(made):
+def test_one_seed_gives_no_intervals():
     _, scorecard, shown = made(DRAWN_ALWAYS)
     assert scorecard[["low", "high"]].isnull().to_array().all()
     assert list(scorecard["claim"][scorecard["verdict"] == "differs"]) == ["parameters"]
@@ -121,9 +92,10 @@ def test_one_seed_gives_no_intervals(made):
             assert "bound" not in variable.dims or variable.sel(bound="low").isnull().all()
 
 
-def test_the_scorecard_has_its_columns_and_its_untrained_control(made):
+def test_the_scorecard_has_its_columns_and_its_untrained_control():
     study, scorecard, _ = made("several held out")
     rows = showing.table(ENTRIES["scorecard"], scorecard)
+    rows = rows.drop(columns=["protocol", "remark"])  # added after the release
     assert ",".join(rows) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
     rows = rows.set_index("claim")
     assert list(rows.loc["parameters", "value":]) == [4051] * 4 + ["reproduced", False]
@@ -137,7 +109,7 @@ def test_the_scorecard_has_its_columns_and_its_untrained_control(made):
     assert rows.loc["kl_held_out", "value"] != rows.loc["kl_held_out", "untrained"]
 
 
-def test_table_3_counts_models_by_their_sparse_layer(made):
+def test_table_3_counts_models_by_their_sparse_layer():
     study = made("several held out")[0]
     attention = study.pooled["attention"].copy(deep=True)
     attention["sparse_layer"].loc[{"stage": "trained"}] = [2, 2]
@@ -150,15 +122,3 @@ def test_table_3_counts_models_by_their_sparse_layer(made):
         "total": [0, 2],
         "c0 (p = 0.7) and c2 (p = 0.9) held out": [0, 2],
     }
-
-
-def test_the_report_keeps_text_as_text_and_owns_up_to_its_recipe(made):
-    study, scorecard, shown = made("several held out")
-    config = Config.model_validate(study.config.model_dump() | {"pretrained": "<script>a&b"})
-    page = report(study, scorecard, shown, config, ["models <b>predate</b> the code"])
-    assert "<script" not in page and "&lt;script&gt;a&amp;b" in page
-    assert "models &lt;b&gt;predate&lt;/b&gt; the code" in page
-    assert "This is not the paper's protocol" in page
-    for target in scorecard["shown_in"].values:
-        assert f'id="{target}"' in page
-    assert 'src="http' not in page and 'href="http' not in page

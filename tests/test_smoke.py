@@ -70,8 +70,9 @@ def test_everything_is_written(smoke):
         assert (smoke.results / f"figures/fig{n:02}.png").read_bytes().startswith(b"\x89PNG")
     with open(smoke.results / "scorecard.csv", encoding="utf-8") as file:
         header, *rows = csv.reader(file)
-    assert ",".join(header) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
+    assert ",".join(header[:8]) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
     assert len(rows) == 43
+    assert all(row[header.index("protocol")].startswith("not the paper's") for row in rows)
     assert (smoke.results / "report.html").read_text().count("data:image/png") >= 11
     for path in smoke.folder.glob("results/**/*.nc"):
         version, config, commit = storage.read_attributes(
@@ -267,7 +268,8 @@ def test_a_net_with_a_latent_variable_and_three_states(tmp_path):
     drawn = sorted(path.stem for path in results.glob("figures/*.pdf"))
     assert drawn == ["independence", "indirect", "inferences", "latents"]
     page = (results / "report.html").read_text()
-    assert 'id="explorer"' in page and "Holiday, Crowd" in page and 'id="scorecard"' not in page
+    assert 'id="explorer"' in page and 'id="scorecard"' not in page
+    assert "<code>Holiday</code> and <code>Crowd</code>" in page
     models = pd.read_csv(results / "tables/models.csv")
     assert models.notna().all(axis=None) and (models["kl_supervised"] < 0.2).all()
     shown = pd.read_csv(results / "tables/inferences.csv")

@@ -158,7 +158,7 @@ class TestWorkflow:
             config = json.loads(storage.read_attributes(path, "config")[0])
             assert recipe_hash(reading.resolve(config)) == path.parent.name
         page = (smoke.results / "report.html").read_text()
-        assert page.count("data:image/png") == 2 and "This is a sweep" in page
+        assert page.count("data:image/png") == 2 and "in 4 cells" in page
         assert "Nothing to be done" in smoke.run()
 
     def test_a_cell_equals_its_models_analysed_alone(self, smoke):

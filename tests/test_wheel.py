@@ -162,7 +162,16 @@ def test_the_report_works_alone_offline_and_on_a_phone(study, tmp_path, page):
     )
     links = page.evaluate("[...document.links].map(x => x.getAttribute('href'))")
     targets = page.evaluate("[...document.querySelectorAll('[id]')].map(x => '#' + x.id)")
-    assert not [x for x in links if x not in targets and not (folder / x).is_file()]
+    assert not [x for x in links if x not in targets and not x.startswith(("data:", "https:"))]
+    with page.expect_download() as download:
+        page.click("text=Download scorecard.csv")
+    assert download.value.path().read_bytes() == (folder / "scorecard.csv").read_bytes()
+
+    page.goto((folder / "report.html").as_uri())
+    paths = page.evaluate(
+        "[...document.querySelectorAll('.path')].map(x => x.getAttribute('href'))"
+    )
+    assert "figures/fig05.pdf" in paths and all((folder / x).is_file() for x in paths)
 
 
 def test_snakemakes_own_report_has_captions_and_categories(user, study, tmp_path, page):

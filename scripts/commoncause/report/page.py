@@ -4,7 +4,7 @@ import base64
 import json
 import struct
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,11 +18,17 @@ from commoncause.config.sweep import recipes
 from commoncause.core.provenance import commit
 from commoncause.questions import showing
 from commoncause.questions.paper import protocol
+from commoncause.questions.paper.scorecard.remarks import CAVEATS, IDENTITY
+from commoncause.questions.paper.scorecard.statements import ARGUMENTS, STATEMENTS
 from commoncause.questions.paper.scorecard.verdicts import VERDICTS
 from commoncause.questions.registry import Entry
+from commoncause.report import lead
+from commoncause.report.excerpt import excerpt
+from commoncause.report.terms import Terms
 from commoncause.results import wording
 
 FEW_SEEDS = 10  # below this, a percentile bootstrap is clearly too narrow
+LARGEST_CSV = 100_000  # bytes; a larger one stays in the study's folder
 
 
 class Shown(NamedTuple):
@@ -30,27 +36,53 @@ class Shown(NamedTuple):
 
     entry: Entry
     numbers: xr.Dataset | None = None
+    csv: bytes | None = None
     png: bytes | None = None
     left_out: str | None = None  # why
 
 
-class CellLink(NamedTuple):
-    label: str
-    page: str  # its address from this page
+class Place(NamedTuple):
+    path: str  # of this page, from the study's folder on, so that the folder can be moved
+    cells: Mapping[str, str]  # by label, the path from here of each cell's own page
 
 
 def render(
     config: Config,
     shown: Sequence[Shown],
+    results: Sequence[lead.Result],
     machines: Sequence[str],
     warnings: Sequence[str],
+    place: Place,
     explorer: Markup | None = None,
-    cells: Sequence[CellLink] = (),
 ) -> str:
-    """`machines` has each model's attribute of that name."""
-    numbers = {x.entry.name: x.numbers for x in shown if x.numbers is not None}
-    listed = numbers.keys() - {"scorecard", "models"}  # those two are not shown as plain tables
-    tables = (x.entry for x in shown if not x.entry.drawn and x.entry.name in listed)
+    """`results` has each cell's, and `machines` each model's attribute of that name."""
+    any_net = any(x.process.unlike_paper for x in recipes(config).values())
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            config=config,
+            config_text=json.dumps(_brief(config), indent=2, ensure_ascii=False),
+            recipes=list(recipes(config)),
+            any_net=any_net,
+            protocol=protocol,
+            departures=protocol.departures(config),
+            factored=any(x.model.embeddings == "factored" for x in recipes(config).values()),
+            few_seeds=len(config.seeds) < FEW_SEEDS,
+            warnings=warnings,
+            results=results,
+            terms=Terms(fork=not any_net),
+            place=place,
+            explorer=explorer,
+            models=len(machines),
+            machines=_machines(machines),
+            commit=commit(),
+            **_entries(shown),
+        )
+    )
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -58,35 +90,38 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": wording.number, "counted": wording.counted}
-    return environment.get_template("page.html").render(
-        config=config,
-        config_text=json.dumps(_brief(config), indent=2, ensure_ascii=False),
-        recipes=list(recipes(config)),
-        any_net=any(x.process.unlike_paper for x in recipes(config).values()),
-        departures=protocol.departures(config),
-        factored=any(x.model.embeddings == "factored" for x in recipes(config).values()),
-        few_seeds=len(config.seeds) < FEW_SEEDS,
-        warnings=warnings,
-        entries={x.entry.name: x.entry for x in shown},
-        figures={
+    formats = {"number": wording.number, "percent": lead.percent}
+    environment.globals |= formats  # so that a macro can be handed one
+    environment.filters |= formats | {"counted": wording.counted}
+    environment.filters |= {"ranked": lead.ranked, "span": lead.span}
+    return environment
+
+
+def _entries(shown: Sequence[Shown]) -> dict[str, Any]:
+    numbers = {x.entry.name: x.numbers for x in shown if x.numbers is not None}
+    present = {x.entry.name: x.entry for x in shown if x.entry.name in numbers}
+    listed = {x: y for x, y in present.items() if x not in ("scorecard", "models")}
+    return {
+        "entries": {x.entry.name: x.entry for x in shown},
+        "left_out": {x.entry.name: x.left_out for x in shown if x.left_out},
+        "figures": {
             x.entry.name: _figure(x.entry, numbers[x.entry.name], x.png) for x in shown if x.png
         },
-        tables={entry.name: showing.table(entry, numbers[entry.name]) for entry in tables},
-        left_out={x.entry.name: x.left_out for x in shown if x.left_out},
-        readable={
-            x.entry.name: showing.readable(x.entry, x.numbers)
-            for x in shown
-            if x.numbers is not None and x.entry.question and "readable" in x.entry.defines
+        "tables": {x: showing.table(y, numbers[x]) for x, y in listed.items() if not y.drawn},
+        "readable": {
+            name: showing.readable(x, numbers[name])
+            for name, x in present.items()
+            if x.question and "readable" in x.defines
         },
-        cells=cells,
-        explorer=explorer,
-        models=len(machines),
-        machines=_machines(machines),
-        commit=commit(),
-        paper="scorecard" in numbers,
-        **(_verdicts(numbers["scorecard"]) if "scorecard" in numbers else {}),
-    )
+        "excerpts": {x: excerpt(numbers[x]) for x, y in present.items() if not y.question},
+        "downloads": {
+            x.entry.name: base64.b64encode(x.csv).decode()
+            for x in shown
+            if x.csv and len(x.csv) <= LARGEST_CSV
+        },
+        "paper": "scorecard" in numbers,
+        **(_verdicts(numbers["scorecard"]) if "scorecard" in numbers else {"claims": []}),
+    }
 
 
 def _brief(config: Config) -> Any:
@@ -97,8 +132,15 @@ def _brief(config: Config) -> Any:
 
 def _verdicts(scorecard: xr.Dataset) -> dict[str, Any]:
     rows = scorecard.to_dataframe().reset_index()
+    rows = rows.assign(
+        has_interval=rows["low"].notna(),
+        statement=rows["claim"].map(STATEMENTS),
+        identity=rows["claim"] == IDENTITY,
+        caveat=rows["claim"].isin(CAVEATS),
+    )
     return {
-        "claims": rows.assign(has_interval=rows["low"].notna()).to_dict("records"),
+        "claims": rows.to_dict("records"),
+        "arguments": ARGUMENTS,
         "verdicts": {verdict: int((rows["verdict"] == verdict).sum()) for verdict in VERDICTS},
         "no_evidence": int(rows["no_evidence"].sum()),
     }

@@ -126,17 +126,19 @@ def page(plan: "Plan", folder: str) -> Step:
         raise UserError(f"{folder} has no page of its own: all that is asked compares the cells")
     for entry in (each for each in entries if not plan.left_out(folder, each)):
         image = [plan.path("figure", folder=folder, name=entry.name)] * entry.drawn
-        inputs[entry.name] = [plan.numbers(folder, entry), *image]
-    # These three names are reserved, so no entry has them.
+        inputs[entry.name] = [plan.numbers(folder, entry), _csv(plan, folder, entry), *image]
+    # No shown entry can have any of the names below.
+    cells = plan.members(folder)
+    inputs["headline"] = [plan.pooled(cell, "headline", config.checkpoint) for cell in cells]
     if any(entry.question in ("paper", "inferences") for entry in entries):
         recipe = plan.scopes[folder].recipe
         batches = plan.explored(recipe)
         inputs["explorer"] = [plan.path("explore", recipe=recipe, explored=x) for x in batches]
-    models = (x for cell in plan.members(folder) for x in plan.models(cell.recipe, cell.config))
+    models = (x for cell in cells for x in plan.models(cell.recipe, cell.config))
     inputs["train"] = list(dict.fromkeys(models))
     inputs["freshness"] = [plan.path("freshness")]
     templates = tuple(f"report/**/*.{suffix}" for suffix in ("html", "css", "js"))
-    settings = [_settings(config), plan.cell_pages(folder)]
+    settings = [_settings(config), plan.scopes[folder].label, plan.cell_pages(folder)]
     return Step("report.py", config, settings, inputs, tuple(entries), templates)
 
 
@@ -149,6 +151,12 @@ def redraw(plan: "Plan", shipped: str, name: str) -> Step:
 
 def for_summary(config: Config) -> Config:
     return config.model_copy(update={key: Config.model_fields[key].default for key in ASIDE})
+
+
+def _csv(plan: "Plan", folder: str, entry: Entry) -> str:
+    if entry.name == "scorecard":
+        return plan.path("scorecard_copy", folder=folder)
+    return TABLE.format(folder=folder, name=entry.name)
 
 
 def _batch(plan: "Plan", recipe: str, seeds: str) -> dict[str, list[str]]:

@@ -1,0 +1,200 @@
+"""What the report says: its opening numbers, and the notes beside the verdicts."""
+
+import re
+
+import numpy as np
+import pytest
+import xarray as xr
+from markupsafe import Markup
+
+import commoncause as cc
+from commoncause.config.schema import Config
+from commoncause.questions import showing
+from commoncause.questions.paper import protocol
+from commoncause.questions.paper.scorecard.claims import CLAIMS
+from commoncause.questions.paper.scorecard.remarks import remarks
+from commoncause.questions.paper.scorecard.statements import ARGUMENTS, STATEMENTS
+from commoncause.report import lead
+from commoncause.report.excerpt import MOST_ROWS, excerpt
+from commoncause.report.terms import Terms
+from commoncause.results.study import Study
+from commoncause.results.wording import number
+from nets import CANCER
+from reports import report
+from small_studies import ENTRIES, SEVERAL_HELD_OUT, fully_asked, random_run, small_study
+
+pytestmark = pytest.mark.xdist_group("small studies")
+
+
+@pytest.fixture
+def study():
+    return fully_asked(SEVERAL_HELD_OUT)[0]
+
+
+@pytest.fixture
+def numbers():
+    _, scorecard, shown = fully_asked(SEVERAL_HELD_OUT)
+    return shown | {"scorecard": scorecard}
+
+
+def top(page):
+    return Markup(re.search("<header>.*</header>", page, re.DOTALL)[0]).striptags()
+
+
+def test_it_opens_with_the_scorecards_own_numbers(study, numbers):
+    found, rows = lead.result(study.config, study.pooled["headline"]), numbers["scorecard"]
+    for estimate, claim, factor in [
+        (found.held_out.kl, "kl_held_out", 1),
+        (found.held_out.weight, "two_child_held_out", 2),
+        (found.supervised.weight, "two_child_supervised", 2),
+    ]:
+        expected = rows.sel(claim=claim)[["value", "low", "high"]].to_dataarray().values
+        assert factor * np.array(estimate) == pytest.approx(expected, rel=1e-4)
+    untrained = rows["untrained"].sel(claim="kl_held_out").item()
+    assert found.untrained.kl.value == pytest.approx(untrained, rel=1e-4)
+    blind = numbers["selection"]["kl_mean"].sel(role="held-out", checkpoint="blind")
+    assert found.blind.kl == pytest.approx(blind.values, rel=1e-4)
+
+    text, kl = top(report(study, numbers)), number(found.held_out.kl.value)
+    assert "at p = 0.9: Y1+ Y2+ → X+? Bayes gives it probability 0.988, against 0.500" in text
+    assert "The hidden inference is from Y1 and Y2 to X." in text
+    assert f"{kl} nats (taught: {number(found.supervised.kl.value)}; " in text
+    assert f"untrained: {number(untrained)})" in text
+    assert f"blind, the error is {number(blind[0])} nats against {kl}." in text
+
+
+def test_a_users_net_opens_with_its_own_example(tmp_path):
+    process = {"net": CANCER, "contexts": [0.8, 1], "hide_after": ["Xray", "Dyspnoea"]}
+    overlay = {"process": process, "held_out": [1], "seeds": [1], "checkpoint": "last"}
+    study = small_study(tmp_path, questions=[], **overlay)
+    found = lead.result(study.config, study.pooled["headline"])
+    assert found.example[:3] == ("1", ["Xray=positive", "Dyspnoea=True"], "Cancer=True")
+    assert found.example[3:] == pytest.approx((0.102919, 0.01163), abs=1e-6)  # by pgmpy
+
+    model = random_run(study.config, (1,), 1).model("last")
+    asked = cc.analyse("after_sets", model, probe={"sequences": 20}).sel(context=1)
+    predicted = asked["predicted"].sel(case="Xray=positive Dyspnoea=True", state="Cancer=True")
+    assert found.held_out.example.value == pytest.approx(predicted.item(), rel=1e-4)
+    assert not found.supervised.example.known  # no model was taught it in this context
+
+    text = top(report(study, {}))
+    assert "Xray=positive Dyspnoea=True → Cancer=True? Bayes gives it probability 0.103" in text
+    assert "No held-out answer had a part in choosing the checkpoint, which is last" in text
+    assert "With one seed there are no intervals" in text and "paper" not in text
+
+
+COIN = {"states": ["<i>up", "down"], "table": [0.5, 0.5]}
+
+
+@pytest.mark.parametrize(
+    ("overlay", "said"),
+    [
+        (
+            {"process": {"net": {"<i>A": COIN, "B": COIN}}},
+            "is from B to <i>A. .* no weight to measure",
+        ),
+        ({"process": {"net": "chain"}, "held_out": [[]]}, "hides none of it.* The models give"),
+        (
+            {"process": {"net": "chain", "contexts": [0.9]}},
+            "one version.* that evidence. Here is",
+        ),
+        (
+            {"process": {"children": 10, "latent": ["X"]}},
+            r"children \(10 variables\) .* never see X.* from 9 variables to Y1",
+        ),
+    ],
+)
+def test_the_top_fits_nets_of_awkward_shapes(tmp_path, overlay, said):
+    page = report(small_study(tmp_path, questions=[], seeds=[1], **overlay), {})
+    assert re.search(said, top(page)) and "<i>" not in page
+    assert not re.search(r"\bnan\b|None|not estimated", top(page))
+
+
+def test_a_sweep_opens_with_its_least_and_greatest_error(study, numbers):
+    one = lead.result(study.config, study.pooled["headline"])
+    errors = {"middle": 0.2, "none": np.nan, "worst": 0.7, "best": 0.1}
+    results = [
+        one._replace(label=x, held_out=one.held_out._replace(kl=lead.Estimate(y, y, y)))
+        for x, y in errors.items()
+    ]
+    config = study.config.model_copy(update={"sweep": {"training.steps": {"1": 1}}})
+    text = top(report(study, numbers, config=config, results=results))
+    assert "is 0.100 to 0.700 nats" in text and "least at best, and greatest at worst" in text
+    text = top(report(study, numbers, config=config, results=results[:2]))
+    assert "is 0.200 nats" in text and "least at" not in text
+
+
+@pytest.mark.parametrize(
+    ("errors", "order", "ends"),
+    [
+        (
+            [1, 2, 3],
+            "the reverse of the paper's",
+            "from 1 [1, 1] at p = 0.7 to 3 [3, 3] at p = 0.9",
+        ),
+        ([3, 2, 1], "As in the paper", "from 1 [1, 1] at p = 0.9 to 3 [3, 3] at p = 0.7"),
+        ([1, 3, 2], "not least at the highest p", "at p = 0.7 to 3 [3, 3] at p = 0.8"),
+    ],
+)
+def test_the_note_on_the_coupling_follows_the_data(study, errors, order, ends):
+    steering = study.pooled["steering"]
+    planted = 0 * steering["coupling_error"] + xr.DataArray(errors, dims="context")
+    pooled = study.pooled | {"steering": steering.assign(coupling_error=planted)}
+    remark = remarks(Study(study.config, pooled))["sibling_coupling"]
+    assert order in remark and ends in remark
+
+
+def test_the_note_on_the_writers_ranks_those_of_the_largest_family(study):
+    gain = study.pooled["gain"].isel(model=[0, 0, 0])
+    shares = xr.DataArray(
+        [[9, 0, 0, 0, 0], [2, 1, 0, 0, 6], [4, 1, 0, 0, 4]], dims=("model", "writer")
+    )
+    gain["writer_share"] = xr.zeros_like(gain["writer_share"]) + shares
+    gain["sparse_layer"] = ("model", [1, 2, 2])
+    assert remarks(Study(study.config, study.pooled | {"gain": gain}))["top_writer"] == (
+        "In the 2 models sparse in layer 2, the largest mean share is from layer 2's MLP (5), "
+        "then the embedding (3), then layer 1's attention (1)."
+    )
+
+
+def test_the_scorecards_file_says_whose_protocol_it_is(numbers):
+    rows = showing.table(ENTRIES["scorecard"], numbers["scorecard"])
+    (standing,) = set(rows["protocol"])
+    assert standing.startswith("not the paper's: it differs in ") and "training.steps" in standing
+    assert protocol.standing(protocol.PAPER) == "the paper's"
+    earlier = numbers["scorecard"].drop_vars(["protocol", "remark"])
+    assert list(showing.table(ENTRIES["scorecard"], earlier)) == list(rows)[:8]
+
+
+def test_every_claim_and_figure_of_the_papers_is_put_in_words():
+    assert list(STATEMENTS) == [claim.name for claim in CLAIMS]
+    assert set(ARGUMENTS) == {claim.shown_in for claim in CLAIMS} | {"fig01"}
+
+
+def test_a_term_is_explained_once_with_those_that_it_uses():
+    terms = Terms(fork=True)
+    assert not terms.first_in("<p class='node'>GELU and a sparsely used anode</p>")
+    assert list(terms.first_in("Unit beliefs")) == ["sparse", "node", "unit belief"]
+    assert list(terms.first_in("the node, F_σ and G.")) == ["σ", "G"]
+    assert not Terms(fork=False).first_in("a user's variables G and node")
+
+
+def test_a_plugins_excerpt_has_its_first_estimates():
+    labels = {"layer": range(MOST_ROWS + 1), "role": ["a", "b"], "bound": ["value", "low", "high"]}
+    values = xr.DataArray(np.arange(6.0 * (MOST_ROWS + 1)).reshape(-1, 2, 3), labels)
+    numbers = xr.Dataset({"dots": values.isel(bound=0, drop=True), "size": values})
+    table, whole = excerpt(numbers)
+    assert len(table) == MOST_ROWS and not whole
+    named = excerpt(numbers.assign(size=values.assign_attrs(long_name="Length", units="m")))
+    assert named.table["quantity"][0] == "Length (m), layer: 0"
+    assert dict(table.iloc[1]) == {"quantity": "size, layer: 1", "a": "6 [7, 8]", "b": "9 [10, 11]"}
+
+
+def test_text_stays_text(study, numbers):
+    config = Config.model_validate(study.config.model_dump() | {"pretrained": "<script>a&b"})
+    found = lead.result(study.config, study.pooled["headline"], "<i>cell")
+    found = found._replace(example=found.example._replace(evidence=["<i>a"], answer="<i>b"))
+    warnings = ["models <i>predate the code"]
+    page = report(study, numbers, config=config, results=[found], warnings=warnings)
+    assert "<script>a" not in page and "&lt;script&gt;a&amp;b" in page
+    assert "<i>" not in page and page.count("&lt;i&gt;") == 4
