@@ -5,7 +5,7 @@ seeds: [42, 100, 110]         # one model per seed and held-out entry
 held_out: all                 # context indices from 0; an entry may be a list of them, held out at once
 checkpoint: selected          # which weights to analyse: selected, blind or last
 pretrained: null              # a folder of finished models to analyse; nothing is trained then
-questions: auto               # those that fit the net, or a list such as [paper, controls]: see docs/beyond.md
+questions: auto               # those that fit the net, or a list such as [paper, controls]: see docs/analyses.md
 plugins: []                   # your own measurements, such as ablation.py: see docs/extending.md
 sweep: {}                     # keys with lists of values, such as training.steps: [1000, 3000]
 

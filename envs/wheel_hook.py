@@ -9,7 +9,7 @@ WORKFLOW = (
     "Snakefile",
     "config.yaml",
     "envs/commoncause.yaml",
-    "findings/*/*.nc",
+    "findings/*/*",
     "pretrained/**/*.nc",
     "pretrained/**/SHA256SUMS",
     "profiles/*/*",

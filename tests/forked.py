@@ -64,7 +64,7 @@ def job(settings, script, output, prepare=lambda: None):
             given = {"config": settings, "log": [log], "output": [output], "threads": 1}
             sys.modules["__main__"].snakemake = SimpleNamespace(rule=script, **given)
             prepare()
-            runpy.run_path(ROOT / "scripts" / script)
+            runpy.run_path(str(ROOT / "scripts" / script))
             status = 0
         finally:
             os._exit(status)

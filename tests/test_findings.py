@@ -10,6 +10,7 @@ from commoncause.config.recipe import recipe_hash, run_names
 from commoncause.core import storage
 from commoncause.core.errors import UserError
 from commoncause.questions.mechanism import cell_tables
+from commoncause.results import tidy
 from tools import findings, manual
 from workflows import ROOT, Workflow, jobs
 
@@ -32,11 +33,13 @@ def scorecard(checkpoint):
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_the_numbers_are_those_of_the_studys_config(study):
-    paths = sorted((manual.FINDINGS / study).iterdir())
+def test_the_numbers_are_those_of_the_studys_config(study, tmp_path):
+    paths = sorted((manual.FINDINGS / study).glob("*.nc"))
     assert [path.name for path in paths] == sorted(findings.kept(config_of(study)))
     for path in paths:
-        findings.check(config_of(study), path, storage.read(path))
+        findings.check(config_of(study), path, numbers := storage.read(path))
+        tidy.write_csv(findings.estimates(numbers), tmp_path / "estimates.csv")
+        assert path.with_suffix(".csv").read_bytes() == (tmp_path / "estimates.csv").read_bytes()
 
 
 def test_the_studies_of_the_shipped_models_use_all_45():
@@ -63,8 +66,22 @@ def test_the_manual_shows_them(page):
     text = page.read_text(encoding="utf-8")
     assert manual.refreshed(text) == text, "run scripts/tools/document.py"
     assert len(manual.MARKED.findall(text)) == text.count("<!-- end -->") > 0
-    for image in re.findall(r"!\[.*?\]\((.*?)\)", text):
-        assert (page.parent / image).is_file()
+
+
+def test_the_manual_has_the_images_that_it_shows_and_no_others():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    shown = {x.parent / y for x in pages for y in manual.IMAGE.findall(x.read_text("utf-8"))}
+    assert shown == set((ROOT / "docs" / "images").iterdir())
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            assert (target := page.parent / (path or page.name)).exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
+                assert anchor in anchors, (page.name, path, anchor)
 
 
 def test_the_claims_that_differ_are_those_discussed():
@@ -112,20 +129,6 @@ def test_a_table_shows_the_asymmetries_that_its_processes_have():
         "unequal children": [True, True, False, False],
         "unfair parent": [False, False, True, True],
     }
-
-
-def test_a_margin_pools_the_other_keys():
-    numbers = storage.read(manual.FINDINGS / "map" / "sweep.nc")
-    table = cell_tables.margins(numbers, config_of("map").bootstrap).set_index("models")
-    gain = numbers["F_sigma"].sel(role="supervised")
-    for row, x in [
-        ("batch size 96", gain.sel({"training.batch_size": 96})),
-        ("all that sum", gain.where(numbers["sums"] == 1)),
-    ]:
-        by_seed = x.groupby("seed").mean(...)  # with three seeds, the interval is their range
-        shown = re.findall(r"[\d.]+", table.loc[row, "LayerNorm's gain, supervised"])
-        expected = [float(y) for y in (x.mean(), by_seed.min(), by_seed.max())]
-        assert list(map(float, shown)) == pytest.approx(expected, abs=0.005)
 
 
 def test_the_three_claims_are_estimated_as_the_scorecard_does():

@@ -9,6 +9,7 @@ from commoncause.core import storage
 from commoncause.core.errors import UserError
 from commoncause.questions import showing
 from commoncause.questions.registry import built_in
+from commoncause.results import tidy
 from commoncause.results.style import save
 from tools import findings, manual
 
@@ -22,9 +23,10 @@ try:
         config = findings.config_of(study)
         analysis = arguments.results / config.study / "analysis"
         findings.ship(config, analysis, manual.FINDINGS / config.study)
-    for path in sorted(manual.FINDINGS.glob("*/*.nc")):
-        if entry := built_in().get(path.stem):
-            save(showing.draw(entry, storage.read(path), FiguresConfig()), [manual.image_of(path)])
+    for path in manual.FINDINGS.glob("*/*.nc"):
+        tidy.write_csv(findings.estimates(storage.read(path)), path.with_suffix(".csv"))
+    for image, path in manual.images().items():
+        save(showing.draw(built_in()[path.stem], storage.read(path), FiguresConfig()), [image])
     for page in manual.PAGES:
         page.write_text(manual.refreshed(page.read_text(encoding="utf-8")), encoding="utf-8")
 except (UserError, OSError) as error:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import xarray as xr
 
 from commoncause.config import reading
@@ -10,7 +11,9 @@ from commoncause.core import storage
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic
 from commoncause.core.installation import ROOT
+from commoncause.questions import showing
 from commoncause.questions.registry import asked, built_in
+from commoncause.results import tidy
 
 SETTINGS = (*Recipe.model_fields, "seeds", "held_out", "probe", "bootstrap", "sweep")
 BELOW = {"repaired": ["generalise"]}  # the studies that an overlay is laid over
@@ -52,3 +55,11 @@ def ship(config: Config, analysis: Path, folder: Path) -> None:
     for name, path in sources.items():
         with atomic(folder / name) as scratch:
             scratch.write_bytes(path.read_bytes())
+
+
+def estimates(numbers: xr.Dataset) -> pd.DataFrame:
+    """All that a file has with an interval, for a spreadsheet. The models' own values stay out."""
+    if "claim" in numbers.dims:
+        return showing.table(built_in()["scorecard"], numbers)
+    found = {str(name): x for name, x in numbers.items() if "bound" in x.dims}
+    return tidy.long({"": found}).drop(columns=["panel", "units"]).round(6)

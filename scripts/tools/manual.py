@@ -1,6 +1,7 @@
 """The parts of the manual that are computed from findings/, so that no result is typed.
 
-A page marks one as `<!-- figure controls sigma -->`, and ends it with `<!-- end -->`.
+A page marks one as `<!-- nets -->`, and ends it with `<!-- end -->`. It shows a figure by linking
+to `images/<study>_<figure>.png`.
 """
 
 import re
@@ -11,11 +12,10 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from commoncause.config.schema import CHECKPOINTS, BootstrapConfig
+from commoncause.config.schema import CHECKPOINTS
 from commoncause.core import storage
 from commoncause.core.installation import ROOT
 from commoncause.questions import showing
-from commoncause.questions.mechanism import cell_tables
 from commoncause.questions.paper.scorecard.verdicts import VERDICTS
 from commoncause.questions.registry import built_in
 from commoncause.results import cells, wording
@@ -23,83 +23,30 @@ from commoncause.results import cells, wording
 FINDINGS = ROOT / "findings"
 PAGES = [ROOT / "README.md", ROOT / "docs" / "replication.md", ROOT / "docs" / "findings.md"]
 MARKED = re.compile(r"^(<!-- (?!end)(.+?) -->\n).*?^(?=<!-- end -->)", re.DOTALL | re.MULTILINE)
+IMAGE = re.compile(r"!\[.*?\]\((.*?)\)")
 RECORDS = {  # the model, what it is told, and the overlays that repeat it
     "paper": ("the paper's protocol", "nothing", "controls"),
     "generalise": ("the paper's model, 63 contexts", "nothing", "generalise"),
-    "repaired": (
-        "the same, then taught its own answer",
-        "that order is arbitrary",
-        "generalise repaired",
-    ),
+    "repaired": ("the same, taught its own answer", "order is arbitrary", "generalise repaired"),
     "factored": ("factored embeddings, 19 contexts", "each token's role", "factored"),
 }
-NETS = ("collider", "chain", "latent", "tree")
-NET_MEASURES = {
-    "kl_supervised": "supervised KL",
-    "kl_given": "held-out KL",
-    "slope": "slope",
-    "slope_indirect": "slope, indirectly",
-    "leak_elsewhere": "screened-off shift, where trained",
-    "away_elsewhere": "explaining away, where trained",
-    "away_given": "explaining away, held out",
-    "unexplained": "probe's error",
-    "unexplained_shuffled": "shuffled",
-    "unexplained_given": "at the held-out position",
-    "steered": "steered",
-    "steered_random": "at random",
+NETS = {
+    "collider": "A, after B and E",
+    "chain": "B or C, after A",
+    "latent": "Y1, after Y2 and Y3",
+    "tree": "the rest, after Y1 and Y2",
 }
 
 
 def refreshed(page: str) -> str:
-    def fill(match: re.Match[str]) -> str:
-        name, *arguments = match[2].split()
-        return f"{match[1]}\n{PARTS[name](*arguments)}\n\n"
-
-    return MARKED.sub(fill, page)
+    return MARKED.sub(lambda match: f"{match[1]}\n{PARTS[match[2]]()}\n\n", page)
 
 
-def image_of(numbers: Path) -> Path:
-    return ROOT / "docs" / "images" / f"{numbers.parent.name}_{numbers.stem}.png"
-
-
-def figure(study: str, name: str) -> str:
-    numbers = storage.read(path := FINDINGS / study / f"{name}.nc")
-    seeds = wording.counted(len(storage.stored_config(numbers)["seeds"]), "seed")
-    of_all = name in ("selection", "formation")  # these compare checkpoints
-    at = "" if of_all else f", at the `{numbers.attrs['checkpoint']}` checkpoint"
-    caption = showing.caption(built_in()[name], numbers)
-    parts = [
-        f"![{built_in()[name].title}](images/{image_of(path).name})",
-        _wrapped(f"*From {seeds}{at}.* {caption}"),
-    ]
-    tables = {"sweep": cell_tables.readable, "beliefs": _beliefs}
-    return "\n\n".join([*parts, _table(tables[name](numbers))] if name in tables else parts)
-
-
-def _beliefs(numbers: xr.Dataset) -> pd.DataFrame:
-    """At the ends of the figure's lines."""
-    rows = []
-    for name, cell in cells.each(numbers):
-        for role in cell["role"].values:
-            here = cell.sel(role=role).dropna("agreeing", how="all", subset=["G"])
-            if here.sizes["agreeing"]:
-                kl = here["kl_supervised" if role == "supervised" else "kl_held_out"]
-                found = {
-                    "belief, all agree": here["belief"].isel(agreeing=-1),
-                    "G": here["G"].isel(agreeing=-1),
-                    "log-odds / λ": here["log_odds"].isel(agreeing=-1),
-                    "probe's error, last block": here["probe_error"].isel(depth=-1),
-                    "KL just past the training length": kl.sel(length=1.5),
-                }
-                texts = {title: wording.estimate(x) for title, x in found.items()}
-                rows.append({"cell": name, "role": role} | texts)
-    return pd.DataFrame(rows)
-
-
-def margins(study: str) -> str:
-    numbers = storage.read(FINDINGS / study / "sweep.nc")
-    config = BootstrapConfig(**storage.stored_config(numbers)["bootstrap"])
-    return _table(cell_tables.margins(numbers, config))
+def images() -> dict[Path, Path]:
+    """The figures that the pages show, each with its numbers."""
+    shown = (x.parent / y for x in PAGES for y in IMAGE.findall(x.read_text(encoding="utf-8")))
+    numbers = {x: FINDINGS / f"{x.stem.replace('_', '/', 1)}.nc" for x in shown}
+    return {image: path for image, path in numbers.items() if path.exists()}
 
 
 def selection() -> str:
@@ -118,12 +65,20 @@ def selection() -> str:
     return _table(pd.DataFrame(rows))
 
 
-def image(study: str, name: str) -> str:
-    return f"![{built_in()[name].title}](images/{image_of(FINDINGS / study / name).name})"
-
-
-def table(study: str, name: str) -> str:
-    return _table(showing.readable(built_in()[name], _numbers(study, name)))
+def refits() -> str:
+    numbers = _numbers("answers", "repair")
+    rows = [
+        {
+            "context": role,
+            "trained again": refit,
+            "two children, in λ": wording.estimate(here["log_odds_mean"]),
+            "KL": _value(here["kl_mean"]),
+        }
+        for role in numbers["role"].values[::-1]
+        for refit in numbers["refit"].values
+        if (here := numbers.sel(role=role, refit=refit))["kl"].notnull().any()
+    ]
+    return _table(pd.DataFrame(rows))
 
 
 def records() -> str:
@@ -166,27 +121,34 @@ def contested() -> str:
 
 
 def lengths() -> str:
-    numbers = _numbers("positions", "beliefs")
-    titles = {1: "supervised KL, inside", 1.5: "just past", 4: "at 3.5 to 4 lengths"}
     rows = [
-        {"positions": f"`{cell['model.positions'].item()}`"}
-        | {title: wording.estimate(cell["kl_supervised"], length=x) for x, title in titles.items()}
-        | {"held-out KL there": wording.estimate(cell["kl_held_out"], length=4)}
-        for _, cell in cells.each(numbers)
+        {
+            "positions": f"`{cell['model.positions'].item()}`",
+            "supervised KL, inside": _value(cell["kl_supervised"].sel(length=1)),
+            "just past": _value(cell["kl_supervised"].sel(length=1.5)),
+            "at four lengths": wording.estimate(cell["kl_supervised"], length=4),
+        }
+        for _, cell in cells.each(_numbers("positions", "beliefs"))
     ]
     return _table(pd.DataFrame(rows))
 
 
-def nets(*measures: str) -> str:
-    """Trained models, in held-out contexts. A net that has none of these measures is left out."""
-    rows = []
-    for study in NETS:
-        numbers = _numbers(study, "comparison").sel(stage="trained", role="held-out")
-        for _, cell in cells.each(numbers):
-            found = {NET_MEASURES[x]: wording.estimate(cell[f"{x}_mean"]) for x in measures}
-            if set(found.values()) != {wording.NOT_ESTIMATED}:
-                rows.append({"net": study, "embeddings": cell["model.embeddings"].item()} | found)
-    return _table(pd.DataFrame(rows).replace(wording.NOT_ESTIMATED, "–"))
+def nets() -> str:
+    rows = [
+        {
+            "net": f"`{study}`",
+            "hidden": hidden,
+            "embeddings": cell["model.embeddings"].item(),
+            "KL": _value(cell["kl_given_mean"]),
+            "slope": wording.estimate(cell["slope_mean"]),
+            "asked indirectly": _value(cell["slope_indirect_mean"]),
+        }
+        for study, hidden in NETS.items()
+        for _, cell in cells.each(
+            _numbers(study, "comparison").sel(stage="trained", role="held-out")
+        )
+    ]
+    return _table(pd.DataFrame(rows))
 
 
 def known() -> str:
@@ -195,10 +157,23 @@ def known() -> str:
         wording.estimate(2 * x) for x in numbers["slope_mean"].transpose("asked", ...)
     )
     return _wrapped(
-        "**The models know the held-out answer, and cannot say it.** After two agreeing children "
-        f"Bayes has log-odds of 2 λ. At their last step the 45 give {direct} when asked directly, "
-        f"and {indirect} when asked through orders that they were taught."
+        "**The models know the held-out answer, and cannot say it.** Two effects that agree are "
+        f"worth 2 times the log-odds of one. At their last step the 45 give {direct} when asked "
+        f"directly, and {indirect} when asked through orders that they were taught."
     )
+
+
+def shared() -> str:
+    numbers = _numbers("factored", "sweep").sel(role="held-out")
+    return _wrapped(
+        "**Shared token vectors make them generalise.** A model that is told which tokens play the "
+        f"same part in each context gives {wording.estimate(2 * numbers['log_odds_share_mean'])} "
+        "directly, with no choice of checkpoint."
+    )
+
+
+def _value(bounds: xr.DataArray) -> str:
+    return wording.number(bounds.sel(bound="value"))
 
 
 def _numbers(study: str, name: str) -> xr.Dataset:
@@ -254,10 +229,10 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(text, 115, break_on_hyphens=False)
 
 
-PARTS: dict[str, Callable[..., str]] = {
+PARTS: dict[str, Callable[[], str]] = {
     part.__name__: part
     for part in (
-        *(figure, image, table, margins, selection, records, contested, lengths, nets),
-        *(known, headline, tallies, scorecards),
+        *(selection, refits, records, contested, lengths, nets),
+        *(known, shared, headline, tallies, scorecards),
     )
 }

@@ -1,11 +1,9 @@
-"""The measures of a sweep's cells as tables: for a program, for a reader, and pooled by key."""
+"""The measures of a sweep's cells as tables: for a program, and for a reader."""
 
 import pandas as pd
 import xarray as xr
 
-from commoncause.config.schema import BootstrapConfig
 from commoncause.results import cells, wording
-from commoncause.results.bootstrap import Bootstrap, interval
 
 # The columns of the table that people read: each one's estimate and role.
 HEADLINES = {
@@ -63,28 +61,3 @@ def readable(numbers: xr.Dataset) -> pd.DataFrame:
         )
 
     return pd.DataFrame([row(cell) for _, cell in cells.each(numbers)])
-
-
-def margins(numbers: xr.Dataset, config: BootstrapConfig) -> pd.DataFrame:
-    """The models of all cells pooled, by each key's value and by their attention's form."""
-    measures = {
-        "share that average": numbers["averages"],
-        "share that sum": numbers["sums"],
-        "LayerNorm's gain, supervised": cells.by_role(numbers["F_sigma"])["supervised"],
-        "held-out log-odds over Bayes's": cells.by_role(numbers["log_odds_share"])["held-out"],
-    }
-    runs = xr.Dataset(measures).to_dataframe().reset_index()
-    groups = {
-        f"{cells.short(key)} {cells.label(value)}": runs[key] == value
-        for key in cells.keys(numbers)
-        for value in numbers[key].values
-    } | {f"all that {form}": runs[f"share that {form}"] == 1 for form in ("average", "sum")}
-    boot = Bootstrap(runs["seed"].to_numpy(), config)
-
-    def mean(x: pd.Series) -> str:
-        return wording.estimate(interval(boot.mean(xr.DataArray(x.to_numpy(), dims="model"))))
-
-    return pd.DataFrame(
-        {"models": name} | {title: mean(runs[title].where(among)) for title in measures}
-        for name, among in groups.items()
-    )
