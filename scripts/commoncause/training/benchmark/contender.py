@@ -5,12 +5,16 @@ import os
 import resource
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from commoncause.config.schema import Recipe
+from commoncause.core.arrays import Array
 from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
 
@@ -20,26 +24,56 @@ CHUNK_TOKENS = (2048, 4096, 8192, 16384, 32768)  # PyTorch gets the best of thes
 contenders: list["Contender"] = []
 
 
+class Sample(NamedTuple):
+    seconds: float  # per whole step
+    in_kernel: float  # shares of those seconds
+    in_sampler: float
+
+
+class Stopwatch:
+    """A function that adds up the time spent in it."""
+
+    def __init__(self, function: Callable[..., Any], clock: Callable[[], float]) -> None:
+        self.function, self.clock, self.seconds = function, clock, 0.0
+
+    def __call__(self, *arguments: Any) -> Any:
+        started = self.clock()
+        result = self.function(*arguments)
+        self.seconds += self.clock() - started
+        return result
+
+
 class Contender:
     def __init__(
-        self, recipe: Recipe, name: str, threads: int, warm_up: float = SAMPLE_SECONDS
+        self,
+        recipe: Recipe,
+        name: str,
+        threads: int,
+        clock: Callable[[], float] = time.process_time,
+        warm_up: float = SAMPLE_SECONDS,
     ) -> None:
         self.engine: Any = choose_engine(recipe, name.partition("-")[0], threads=threads)[0]
-        self.trainer = Trainer(recipe, (0,), 0, self.engine)
+        self.trainer: Any = Trainer(recipe, (0,), 0, self.engine)
         self.state = self.trainer.initial_state()
-        self.kernel_seconds = 0.0
+        self.clock = clock
+        self.trainer.batch = self.sampler = Stopwatch(self.trainer.batch, clock)
+        self.kernel: Stopwatch | None = None
         if name == "fused":
-            self._time_kernel()
+            self.engine.kernel.gradient = self.kernel = Stopwatch(
+                self.engine.kernel.gradient, clock
+            )
         else:
             _keep_freed_memory()
         self.sample(warm_up)
 
-    def sample(self, seconds: float = SAMPLE_SECONDS) -> tuple[float, float]:
-        """Seconds per whole step, and the share of them spent in the fused kernel."""
-        first, self.kernel_seconds, started = self.state.step, 0.0, time.perf_counter()
-        while (elapsed := time.perf_counter() - started) < seconds or self.state.step == first:
+    def sample(self, seconds: float = SAMPLE_SECONDS) -> Sample:
+        first, before, started = self.state.step, self._parts(), self.clock()
+        while (elapsed := self.clock() - started) < seconds or self.state.step == first:
             self.trainer.descend(self.state, self.state.step + self.trainer.bulk)
-        return elapsed / (self.state.step - first), self.kernel_seconds / elapsed
+        return Sample(elapsed / (self.state.step - first), *(self._parts() - before) / elapsed)
+
+    def _parts(self) -> Array:
+        return np.array([self.kernel.seconds if self.kernel else np.nan, self.sampler.seconds])
 
     def cpu_seconds(self) -> float:
         """Of one whole step: turns this short all meet the machine in the same state."""
@@ -80,18 +114,7 @@ class Contender:
 
     def _time_chunking(self, tokens: int) -> float:
         self.engine.chunk_tokens = tokens
-        return min(self.sample()[0] for _ in range(4))
-
-    def _time_kernel(self) -> None:
-        gradient = self.engine.kernel.gradient
-
-        def timed(*arguments: Any) -> float:
-            started = time.perf_counter()
-            loss = gradient(*arguments)
-            self.kernel_seconds += time.perf_counter() - started
-            return loss
-
-        self.engine.kernel.gradient = timed
+        return min(self.sample().seconds for _ in range(4))
 
 
 def _keep_freed_memory() -> None:
@@ -109,23 +132,24 @@ def pin(threads: int) -> None:
 # What the main process asks of this one.
 
 
-def start(recipe: Recipe, name: str, threads: int, tuned: bool) -> None:
+def start(recipe: Recipe, name: str, threads: int, tuned: bool, by_wall: bool) -> None:
     """`fused-apart` is a run of its own on each thread: all that the cores could give."""
     pin(threads)
+    clock = time.perf_counter if by_wall else time.process_time
     if name == "fused-apart":
-        contenders.extend(Contender(recipe, "fused", 1) for _ in range(threads))
+        contenders.extend(Contender(recipe, "fused", 1, clock) for _ in range(threads))
     else:
-        contenders.append(Contender(recipe, name, threads))
+        contenders.append(Contender(recipe, name, threads, clock))
     if tuned and name.startswith("torch"):
         contenders[0].tune(compiled=name == "torch-compile")
 
 
-def sample() -> tuple[float, float]:
+def sample() -> Sample:
     """As Contender.sample, for all of this process's runs together."""
     with ThreadPoolExecutor() as pool:
         others = [pool.submit(each.sample) for each in contenders[1:]]
-        seconds, in_kernel = contenders[0].sample()
-        return 1 / (1 / seconds + sum(1 / other.result()[0] for other in others)), in_kernel
+        samples = [contenders[0].sample(), *(other.result() for other in others)]
+    return samples[0]._replace(seconds=1 / sum(1 / each.seconds for each in samples))
 
 
 def take_turns(recipes: list[Recipe], rounds: int) -> list[list[float]]:

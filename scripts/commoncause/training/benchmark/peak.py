@@ -13,6 +13,6 @@ def flop_per_second() -> float:
     pin(1)
     multiply_add = ctypes.CDLL(str(build.library([], build.SOURCE / "peak.c"))).multiply_add
     multiply_add.restype = ctypes.c_double
-    started = time.perf_counter()
+    started = time.process_time()
     flop = multiply_add(ctypes.c_long(ROUNDS), (ctypes.c_float * 2)(1e-3, 1e-3))
-    return flop / (time.perf_counter() - started)
+    return flop / (time.process_time() - started)

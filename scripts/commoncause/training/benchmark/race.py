@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 Row = dict[str, Any]
 PAPER_STEPS = 45 * 20_000
 ENGINES = [("fused", 1), ("torch", 1), ("torch-compile", 1)]
+SMALL = {  # changes to the quick size: the size at which studies train models by the hundred
+    "contexts": [0.7, 0.8, 0.9, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75],
+    "triplets": 4,
+    "batch_size": 192,
+}
 SCALES = {
     "batch_size": (96, 384, 1536, 3840),
     "triplets": (15, 30, 120, 240),
@@ -40,7 +45,11 @@ VARIANTS: list[dict[str, Any]] = [
 def race(
     size: str, recipe: Recipe, entrants: Sequence[tuple[str, int]], rounds: int, tuned: bool = False
 ) -> list[Row]:
-    """A row for each (engine, threads), of medians over the rounds."""
+    """A row for each (engine, threads), of medians over the rounds. Ratios are taken within one.
+
+    Times are the processor's, unless there are threads, whose gain only the wall's clock shows.
+    """
+    by_wall = any(threads > 1 for _, threads in entrants)
     with ExitStack() as stack:
         # Forked, since this process has not imported torch and a spawned one would rerun the entry.
         fork = multiprocessing.get_context("fork")
@@ -48,7 +57,7 @@ def race(
         for name, threads in entrants:
             log.info("%s: preparing %s", size, name)
             worker = stack.enter_context(ProcessPoolExecutor(1, fork))
-            started = worker.submit(contender.start, recipe, name, threads, tuned)
+            started = worker.submit(contender.start, recipe, name, threads, tuned, by_wall)
             if name == "torch-compile" and started.exception():
                 log.warning(
                     "torch.compile is left out: it failed. It needs g++, and no space in the path"
@@ -63,19 +72,24 @@ def race(
             samples.append([worker.submit(contender.sample).result() for worker in workers])
         memory = [worker.submit(contender.peak_megabytes).result() for worker in workers]
 
-    seconds, in_kernel = np.median(samples, axis=0).T
-    torch = [s for s, (name, _) in zip(seconds, entrants, strict=True) if name.startswith("torch")]
+    by_round = np.array(samples)[..., 0].T
+    seconds, in_kernel, in_sampler = np.median(samples, axis=0).T
+    torch = [i for i, (name, _) in enumerate(entrants) if name.startswith("torch")]
+    best = by_round[min(torch, key=lambda i: seconds[i])] if torch else np.nan
+    eager = by_round[entrants.index(("torch", 1))] if ("torch", 1) in entrants else np.nan
     return [
         {
             "size": size,
             "engine": name,
             "threads": threads,
             "ms_per_step": 1e3 * seconds[i],
-            "speed_over_best_torch": min(torch, default=np.nan) / seconds[i],
+            "speed_over_best_torch": np.median(best / by_round[i]),
+            "speed_over_eager_torch": np.median(eager / by_round[i]),
             "gflop_per_s": step_flop(recipe) / seconds[i] / 1e9,
             "core_peak_gflop_per_s": np.median(peaks) / 1e9,
             "share_of_peak": step_flop(recipe) / seconds[i] / np.median(peaks) / threads,
             "share_outside_kernel": 1 - in_kernel[i] if (name, threads) == ("fused", 1) else np.nan,
+            "share_sampling": in_sampler[i] if (name, threads) == ("fused", 1) else np.nan,
             "peak_memory_mb": memory[i],
             "protocol_hours": PAPER_STEPS * seconds[i] / 3600 if size == "paper" else np.nan,
             "cpu": provenance.cpu(),
@@ -119,6 +133,7 @@ def _changed(recipe: Recipe, change: dict[str, Any]) -> Recipe:
 def headline(paper: Recipe, quick: Recipe) -> Iterator[Row]:
     yield from race("paper", paper, ENGINES, rounds=21, tuned=True)
     yield from race("quick", quick, ENGINES, rounds=11, tuned=True)
+    yield from race("small", _changed(quick, SMALL), ENGINES, rounds=11, tuned=True)
 
 
 def scaling(paper: Recipe, cores: int) -> Iterator[Row]:

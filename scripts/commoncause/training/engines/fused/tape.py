@@ -36,7 +36,7 @@ class Tape:
         return at
 
     def multiply(self, a: Array, b: Array, onto: Array | None = None) -> Array:
-        """Adds a @ b to `onto`, or to new zeros. Nothing may be added to a matrix once it is read."""
+        """Adds a @ b to `onto`, or to new zeros. Add nothing to a matrix that has been read."""
         onto = self.zeros(len(a), b.shape[1]) if onto is None else onto
         self._products.append((onto, a, b))
         return onto
@@ -70,5 +70,8 @@ def _describe(out: Array, a: Array, b: Array) -> list[int]:
 
 
 def _operand(at: Array) -> tuple[int, int, int]:
-    first = at[0, 0]
-    return first, at[:2, 0][-1] - first, at[0, :2][-1] - first
+    first, (i, j) = at[0, 0], np.indices(at.shape, sparse=True)
+    down, right = at[:2, 0][-1] - first, at[0, :2][-1] - first
+    if (at != first + i * down + j * right).any():
+        raise ValueError("a matrix on the tape must be evenly spaced")
+    return first, down, right

@@ -9,13 +9,8 @@ typedef struct {
     int across, keys, tiles;
 } Block;
 
-#ifndef AK
-#define AK (ALONG_TILES == 1 ? 8 : 6)
-#endif
-#ifndef XK
-#define XK 3
-#endif
-enum { ALONG_KEYS = AK, ACROSS_KEYS = XK, ACROSS_TILES = 3, MOST_KEYS = 12, MOST_TILES = 3 };
+enum { ALONG_KEYS = ALONG_TILES == 1 ? 8 : 6, ACROSS_KEYS = 3, ACROSS_TILES = 3 };
+enum { MOST_KEYS = 8, MOST_TILES = 3 }; // in any block
 
 typedef struct { // by tile of queries
     Tile *q, *z;    // the query, and the weighted mean of the keys
@@ -38,9 +33,10 @@ typedef struct { // a head's view of one block's tiles
 INLINE View view(Block b, const Group *g, const Lanes *lanes, const vec *keys, Head head, int t) {
     head.q += t, head.z += t, head.per_total += t, lanes += t;
     const Matrix by_key = b.across ? vectors(keys, D, 1) : floats(keys, VECS(D) * LANES, 1);
-    View v = {head, lanes, by_key, lanes[b.tiles - 1].slot[LANES - 1] + 1, g->position, g->mask, {}};
+    const int seen = lanes[b.tiles - 1].slot[LANES - 1] + 1;
+    View v = {head, lanes, by_key, seen, g->position, g->mask, {{0}}};
     for (int n = 0; ALIBI && n < b.tiles; n++)
-        v.query_position[n] = b.across ? splat(lanes[n].slot[0]) : __builtin_convertvector(lanes[n].place, vec);
+        v.query_position[n] = __builtin_convertvector(b.across ? lanes[n].slot : lanes[n].place, vec);
     return v;
 }
 
@@ -174,16 +170,16 @@ INLINE void attend_block_backward(Block b, const View *v, Tile *d, vec *dkeys, v
         head.s += used, head.p += used, t += b.tiles;                                 \
     }
 #define EACH_BLOCK(...)                                                               \
-    for (int t = 0; t < queries->tiles;)                                              \
+    for (int t = 0, odd = queries->tiles % ACROSS_TILES; t < queries->tiles;)         \
         if (!g->across) ONE_BLOCK(((Block){0, ALONG_KEYS, ALONG_TILES}), __VA_ARGS__) \
-        else if (t < queries->tiles % ACROSS_TILES) ONE_BLOCK(((Block){1, ACROSS_KEYS, 1}), __VA_ARGS__) \
+        else if (t < odd) ONE_BLOCK(((Block){1, ACROSS_KEYS, 1}), __VA_ARGS__)        \
         else ONE_BLOCK(((Block){1, ACROSS_KEYS, ACROSS_TILES}), __VA_ARGS__)
 
-__attribute__((noinline)) static void attend(const Group *g, const Tiling *queries, const vec *keys, Head head) {
+APART void attend(const Group *g, const Tiling *queries, const vec *keys, Head head) {
     EACH_BLOCK(attend_block(b, &v))
 }
 
-__attribute__((noinline)) static void attend_backward(const Group *g, const Tiling *queries, const vec *keys, Head head,
-                            Tile *d, vec *dkeys, vec *ds, const Shortcut *cut) {
+APART void attend_backward(const Group *g, const Tiling *queries, const vec *keys, Head head,
+                           Tile *d, vec *dkeys, vec *ds, const Shortcut *cut) {
     EACH_BLOCK(attend_block_backward(b, &v, d + t, dkeys, ds, cut))
 }

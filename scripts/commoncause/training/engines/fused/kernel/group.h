@@ -10,13 +10,8 @@
 #pragma once
 #include "layout.h"
 
-#ifndef LONGEST_ACROSS
-#define LONGEST_ACROSS 64
-#endif
-#ifndef ALONG
-#define ALONG (LANES == 16 ? 1 : 2)
-#endif
-enum { ALONG_TILES = ALONG }; // of queries, that attend together
+enum { LONGEST_ACROSS = 64 };
+enum { ALONG_TILES = LANES == 16 ? 1 : 2 }; // of queries, that attend together
 
 #define MASKED -1e30f // finite, so that 0 times it is 0
 

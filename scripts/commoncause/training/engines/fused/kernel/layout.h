@@ -48,6 +48,9 @@ typedef struct {
     ResidualRow positions[]; // one for each in a sequence; in a gradient, only if they are learned
 } Weights;
 
+// Inlined, a large function would compete with its caller for registers.
+#define APART static __attribute__((noinline))
+
 enum How { SET, ADD }; // what a result does to its destination
 
 INLINE void store(vec *to, vec x, enum How how) {

@@ -12,7 +12,7 @@ static vec *cleared(const Group *g, int features, vec *by_slot) {
 }
 
 // Moves s->h from one tiling to another. Slots that `from` lacks become 0.
-__attribute__((noinline)) static void retile(Workspace *s, const Tiling *from, const Tiling *to) {
+APART void retile(Workspace *s, const Tiling *from, const Tiling *to) {
     const Group *g = &s->group;
     vec *by_slot = from == &g->all ? s->scratch : cleared(g, R, s->scratch);
     EACH_TILE(t, from) scatter(R, g->across, &from->lanes[t], s->h[t], by_slot, SET);
