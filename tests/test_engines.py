@@ -124,6 +124,17 @@ def test_other_shapes_lengths_and_masks(shape, name):
     check()
 
 
+@pytest.mark.parametrize("length", [33, 120])
+def test_a_diverged_pass_leaves_nothing_behind(length):
+    engine, (weights, batch) = (
+        FusedEngine(PARAMETERS),
+        oracle.random_problem(PARAMETERS, length, 0.3, 0),
+    )
+    expected = engine.gradient(weights, batch)
+    engine.gradient(weights * np.nan, oracle.random_problem(PARAMETERS, length, 0, 0)[1])
+    np.testing.assert_equal(engine.gradient(weights, batch), expected)
+
+
 def test_the_kernel_restores_denormals(reference_weights):
     gradient(FusedEngine(PARAMETERS), *oracle.random_problem(PARAMETERS, 8, 0, 0))
     assert np.float32(1e-38) / np.float32(4) > 0

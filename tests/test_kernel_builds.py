@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import oracle
 from commoncause.config.schema import ModelConfig
 from commoncause.model.parameters import Parameters
+from commoncause.process.masks import Batch
 from commoncause.training.engines.fused import build
 from commoncause.training.engines.fused.fold import Folding
 
@@ -23,6 +24,10 @@ PAPER = Parameters(ModelConfig(), 19)
 ALIBI = Parameters(ModelConfig(final_norm="rms", positions="alibi"), 19)
 LEARNED = Parameters(ModelConfig(final_norm="none", positions="learned", width=17), 19)
 SANITIZE = ["-O0", "-DROLLED", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+STRICT = ["-O2", "-Wall", "-Wextra", "-Werror"]
+AS_IF_AVX512 = ["-D__AVX512DQ__", f"-I{Path(__file__).with_name('avx512')}", "-Wno-psabi"]
+TAPPED = [build.SOURCE.parents[3] / "analysis" / "tapped.c", "-DEPSILON=1e-5f"]
+LONGEST_ACROSS = 64  # as in group.h
 VARIANTS = [  # taken in turn, so that few builds cover them all
     {},
     {"final_norm": "rms", "positions": "alibi"},
@@ -42,20 +47,41 @@ def check_build(folder, compiler, parameters, lengths, runner=()):
         command = [*runner, program, *map(str, arguments)]
         return subprocess.check_output(command, input=data, env={"ASAN_OPTIONS": "detect_leaks=0"})
 
-    folding = Folding(parameters, int(run()))
+    lanes = int(run())
     for seed, length in enumerate(lengths):
-        weights, batch = oracle.random_problem(parameters, length, 0.3 * (seed % 3), seed)
-        struct, n = folding.fold(weights), batch.tokens.size
+        weights, batch = problem(parameters, length, 0.3 * (seed % 3), seed)
+        folding, n = Folding(parameters, lanes, length), batch.tokens.size
+        memory = np.stack([folding.start, np.zeros_like(folding.start)])
+        memory[0, folding.plain] = weights
+        tapes = folding.forward, folding.backward
         following = np.roll(batch.tokens, -1, axis=1).astype(np.int32)
         table, out = np.eye(parameters.vocabulary, dtype=np.float32), np.zeros(n, np.float32)
-        stale = np.ones(folding.gradient_size(length), np.float32)
-        arrays = [struct, stale, folding.positions(length), *batch, following, table, out]
-        result = np.frombuffer(run(3, length, data=b"".join(a.tobytes() for a in arrays)), "f4")
-        result = result / batch.scored.sum()
+        data = b"".join(a.tobytes() for a in [memory, *tapes, *batch, following, table, out])
+        result = run(*batch.tokens.shape, len(folding.start), *map(len, tapes), data=data)
+        result = np.frombuffer(result, np.float32) / batch.scored.sum()
         loss, gradient = oracle.gradient(parameters, weights, batch)
         assert (result[0], result[1 : 1 + n].sum()) == pytest.approx((loss, loss), rel=1e-5)
-        assert oracle.relative_error(folding.unfold(result[1 + n :]), gradient) < 1e-4
-    return folding.lanes
+        assert oracle.relative_error(result[1 + n :][folding.plain], gradient) < 1e-4
+    return lanes
+
+
+def problem(parameters, length, sparsity, seed):
+    """Short sequences run side by side, so there are enough of them for a group and a part."""
+    seeds = range(seed, seed + (6 if length <= LONGEST_ACROSS else 1))
+    weights, batches = zip(
+        *(oracle.random_problem(parameters, length, sparsity, each) for each in seeds), strict=True
+    )
+    return weights[0], Batch._make(map(np.concatenate, zip(*batches, strict=True)))
+
+
+def unrandomised():
+    """Older sanitizers cannot map their shadow memory under the widest address randomisation."""
+    return [shutil.which("setarch"), "x86_64", "-R"]
+
+
+def check_compiles(folder, compiler, source, *flags):
+    command = [*compiler, *flags, f"-I{build.SOURCE}", "-c", source, "-o", folder / "object"]
+    subprocess.run(command, check=True)
 
 
 @pytest.mark.slow
@@ -71,8 +97,29 @@ def check_build(folder, compiler, parameters, lengths, runner=()):
 )
 def test_x86_builds(tmp_path, need, compiler, flags, lanes, parameters):
     need(compiler)
-    command = [compiler, "-O2", "-Wall", "-Wextra", "-Werror", *flags.split()]
+    command = [compiler, *STRICT, *flags.split()]
     assert check_build(tmp_path, command, parameters, [240, 33]) == lanes
+    check_compiles(tmp_path, command, *TAPPED)
+
+
+@pytest.mark.slow
+@x86
+@pytest.mark.parametrize(("compiler", "parameters"), [("gcc", PAPER), ("clang", ALIBI)])
+def test_avx512_builds_compile(tmp_path, need, compiler, parameters):
+    """On a processor that can run them, the tests of the engines do."""
+    need(compiler)
+    command = [compiler, *STRICT, "-march=skylake-avx512"]
+    check_compiles(tmp_path, command, build.SOURCE / "kernel.c", *build.shape_flags(parameters))
+    check_compiles(tmp_path, command, *TAPPED)
+
+
+@pytest.mark.slow
+@x86
+@pytest.mark.parametrize("parameters", [PAPER, ALIBI, LEARNED])
+def test_sixteen_lanes_without_avx512(tmp_path, need, parameters):
+    need("clang")
+    command, lengths = ["clang", *SANITIZE, *AS_IF_AVX512], [240, 33, 65, 2, 64, 16]
+    assert check_build(tmp_path, command, parameters, lengths, unrandomised()) == 16
 
 
 @pytest.mark.slow
@@ -84,6 +131,7 @@ def test_arm_builds(tmp_path, need, compiler, parameters):
     need(compiler.split()[0], "aarch64-linux-gnu-gcc", "qemu-aarch64")
     command, qemu = [*compiler.split(), "-O2", "-static"], [shutil.which("qemu-aarch64")]
     assert check_build(tmp_path, command, parameters, [240, 33], qemu) == 4
+    check_compiles(tmp_path, command[:-1], *TAPPED)
 
 
 @pytest.mark.slow
@@ -93,13 +141,10 @@ def test_arm_builds(tmp_path, need, compiler, parameters):
 )
 def test_sanitizers_on_random_shapes(tmp_path, need, compiler):
     need(compiler.split()[0])
-    # Older sanitizers cannot map their shadow memory under a kernel's widest address randomisation.
-    runner = [shutil.which("setarch"), "x86_64", "-R"]
-
     variants = cycle(VARIANTS)
 
     @settings(max_examples=3)
-    @example(heads=1, width=16, mlp_width=16, layers=2, vocabulary=19, lengths=[240, 16, 17, 64])
+    @example(heads=1, width=16, mlp_width=16, layers=2, vocabulary=19, lengths=[240, 17, 64, 65])
     @given(
         heads=st.integers(1, 4),
         width=st.integers(11, 64),
@@ -113,7 +158,7 @@ def test_sanitizers_on_random_shapes(tmp_path, need, compiler):
         shape = {"heads": heads, "width": width, "mlp_width": mlp_width, "layers": layers}
         config = ModelConfig(**shape, **next(variants))
         command = [*compiler.split(), *SANITIZE]
-        check_build(tmp_path, command, Parameters(config, vocabulary), lengths, runner)
+        check_build(tmp_path, command, Parameters(config, vocabulary), lengths, unrandomised())
 
     check()
 
