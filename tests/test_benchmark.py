@@ -1,3 +1,4 @@
+import csv
 import json
 import subprocess
 import sys
@@ -5,7 +6,10 @@ import sys
 import pytest
 
 from commoncause.config import reading
+from commoncause.config.schema import Recipe
+from commoncause.training.benchmark.race import small
 from commoncause.training.cost import step_flop
+from tools.race_steps import SIZES
 from workflows import ROOT
 
 
@@ -51,7 +55,8 @@ print(json.dumps(race("tiny", Recipe(training={"batch_size": 4}), ENGINES[:2], 1
     assert fused["speed_over_best_torch"] == pytest.approx(
         torch["ms_per_step"] / fused["ms_per_step"]
     )
-    assert 0 < fused["share_outside_kernel"] < 1
+    assert fused["speed_over_eager_torch"] == fused["speed_over_best_torch"]
+    assert 0 < fused["share_sampling"] < fused["share_outside_kernel"] < 1
     assert fused["peak_memory_mb"] < torch["peak_memory_mb"]
 
 
@@ -68,3 +73,29 @@ print(json.dumps(large_net.rows(Recipe(training={"batch_size": 4}), 2)))
     )
     assert row["variables"] == 12 and row["outcomes"] > 1_000_000
     assert row["share_sampling"] > 0 and 10 < row["peak_memory_mb"] < 2000
+
+
+def race_steps(checkout):
+    tool = ROOT / "scripts" / "tools" / "race_steps.py"
+    command = [sys.executable, tool, checkout, "--sizes", "quick", "--rounds", "1"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_checkouts_race_at_the_benchmarks_sizes():
+    paper = reading.load([ROOT / "studies" / "paper.yaml"])
+    for size, recipe in {"small": small(Recipe()), "quick": Recipe(), "paper": paper}.items():
+        raced = Recipe(**SIZES[size])
+        assert (raced.process, step_flop(raced)) == (recipe.process, step_flop(recipe))
+
+
+def test_a_checkout_races_itself_on_the_same_batches():
+    rows = list(csv.DictReader(race_steps(ROOT).stdout.splitlines()))
+    assert [(x["part"], x["same_batches"]) for x in rows] == [("step", "True"), ("sampler", "True")]
+
+
+def test_a_race_needs_a_checkout_that_trains(tmp_path):
+    assert "is not a checkout" in race_steps(tmp_path).stderr
+    (package := tmp_path / "scripts" / "commoncause").mkdir(parents=True)
+    (package / "__init__.py").touch()
+    broken = race_steps(tmp_path)
+    assert broken.returncode and "a checkout failed to train" in broken.stderr

@@ -19,11 +19,6 @@ log = logging.getLogger(__name__)
 Row = dict[str, Any]
 PAPER_STEPS = 45 * 20_000
 ENGINES = [("fused", 1), ("torch", 1), ("torch-compile", 1)]
-SMALL = {  # changes to the quick size: the size at which studies train models by the hundred
-    "contexts": [0.7, 0.8, 0.9, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75],
-    "triplets": 4,
-    "batch_size": 192,
-}
 SCALES = {
     "batch_size": (96, 384, 1536, 3840),
     "triplets": (15, 30, 120, 240),
@@ -130,10 +125,16 @@ def _changed(recipe: Recipe, change: dict[str, Any]) -> Recipe:
     return Recipe(**settings)
 
 
+def small(quick: Recipe) -> Recipe:
+    """The size at which studies train models by the hundred."""
+    contexts = [0.7, 0.8, 0.9, 0.65, 0.75, 0.85, 0.95, 0.65, 0.75]
+    return _changed(quick, {"contexts": contexts, "triplets": 4, "batch_size": 192})
+
+
 def headline(paper: Recipe, quick: Recipe) -> Iterator[Row]:
     yield from race("paper", paper, ENGINES, rounds=21, tuned=True)
     yield from race("quick", quick, ENGINES, rounds=11, tuned=True)
-    yield from race("small", _changed(quick, SMALL), ENGINES, rounds=11, tuned=True)
+    yield from race("small", small(quick), ENGINES, rounds=11, tuned=True)
 
 
 def scaling(paper: Recipe, cores: int) -> Iterator[Row]:

@@ -68,9 +68,11 @@ INLINE void sum_keys(Block b, const View *v, const vec *weights, void *y) {
 // From q to z.
 INLINE void attend_block(Block b, const View *v) {
     const int N = b.tiles, first = v->lanes[0].slot[0];
-    vec *score = v->head.s, *p = v->head.p, top[MOST_TILES], total[MOST_TILES], q[MOST_TILES * D];
+    vec *score = v->head.s, *p = v->head.p, top[MOST_TILES], total[MOST_TILES], q[D];
     UNROLLED for (int n = 0; n < N; n++) top[n] = splat(-INFINITY), total[n] = splat(0);
-    UNROLLED for (int f = 0; f < (N == 1) * D; f++) q[f] = v->head.q[0][f];
+    if (N == 1) { // a copy, which no store can alias, stays in the registers
+        UNROLLED for (int f = 0; f < D; f++) q[f] = v->head.q[0][f];
+    }
     for (int j = 0; j < v->seen; j += b.keys) {
         vec s[SUMS];
         EACH_SUM(k, b.keys, n, N) s[k * N + n] = bias(b, v, j + k, n);

@@ -25,7 +25,11 @@ static void layer_forward(const Weights *weights, Workspace *s, int n) {
     const Tiling *queries = queries_of(g, n);
     const Layer *layer = &s->layer[n];
     EACH_FEW(t, count, g->all.tiles) norm(D, count, s->h + t, layer->x[t], layer->per_sigma + t);
-    if (!g->across) EACH_TILE(t, &g->all) scatter(D, 0, &g->all.lanes[t], layer->x[t], layer->keys, SET);
+    if (!g->across) {
+        EACH_TILE(t, &g->all) scatter(D, 0, &g->all.lanes[t], layer->x[t], layer->keys, SET);
+        // The shortcut adds up the excess keys at weight 0, which would not cancel a stale NaN.
+        memset(layer->keys + g->slots * VECS(D), 0, MOST_KEYS * sizeof(Row));
+    }
     if (queries != &g->all) {
         retile(s, &g->all, queries);
         EACH_TILE(t, queries) gather(D, g->across, &queries->lanes[t], layer->keys, layer->asking[t]);
@@ -98,6 +102,7 @@ static void backward(const Weights *w, Weights *dw, Workspace *s) {
     if (!g->across) {
         s->cut.dembed = dw->embed;
         memset(s->cut.radial, 0, g->slots * sizeof(vec));
+        memset(s->cut.per_sigma + g->slots, 0, MOST_KEYS * sizeof(float));
         EACH_TILE(t, &g->all)
             for (int i = 0; i < LANES; i++) {
                 const int slot = g->all.lanes[t].slot[i];

@@ -41,6 +41,7 @@ void run_tape(float *memory, const Product *tape, int count) {
                 for (int k = 0; k < K; k++)
                     x[k] = load_lanes(memory + b.at + (k0 + k) * b.down + j * b.right, b.right, n);
                 for (int i = 0; i < p->rows; i += ROWS) {
+                    float *y = memory + out.at + i * out.down + j * out.right;
                     const float *row[ROWS];
                     vec sum[ROWS] = {0};
                     UNROLLED for (int m = 0; m < ROWS; m++)
@@ -49,8 +50,7 @@ void run_tape(float *memory, const Product *tape, int count) {
                         UNROLLED for (int m = 0; m < ROWS; m++)
                             sum[m] = vfma(splat(row[m][k * a.right]), x[k], sum[m]);
                     UNROLLED for (int m = 0; m < ROWS; m++)
-                        if (i + m < p->rows)
-                            add_lanes(memory + out.at + (i + m) * out.down + j * out.right, out.right, n, sum[m]);
+                        if (i + m < p->rows) add_lanes(y + m * out.down, out.right, n, sum[m]);
                 }
             }
 }

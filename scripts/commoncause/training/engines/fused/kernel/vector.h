@@ -98,9 +98,9 @@ INLINE void transpose(vec v[LANES]) {
     UNROLLED for (int apart = 4; apart < LANES; apart *= 2)
         UNROLLED for (int i = 0; i < LANES; i++)
             if (!(i & apart)) {
-                vec a = v[i], b = v[i + apart];
+                vec a = v[i], b = v[i | apart];
                 v[i] = SHUFFLE(a, b, EVERY_OTHER_FOUR(0));
-                v[i + apart] = SHUFFLE(a, b, EVERY_OTHER_FOUR(4));
+                v[i | apart] = SHUFFLE(a, b, EVERY_OTHER_FOUR(4));
             }
 }
 

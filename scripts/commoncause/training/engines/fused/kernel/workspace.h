@@ -46,7 +46,8 @@ Workspace *workspace_new(int length) {
     Workspace *s = calloc(1, sizeof *s);
     if (!s) return NULL;
     const int across = length <= LONGEST_ACROSS;
-    const size_t slots = length + MOST_KEYS, tiles = across ? slots : (size_t)VECS(length) + ALONG_TILES;
+    const size_t slots = length + MOST_KEYS;
+    const size_t tiles = across ? slots : (size_t)VECS(length) + ALONG_TILES;
     const size_t key_size = slot_size(across, D) * sizeof(vec);
     size_t weights = 0; // each tile back from the last sees fewer keys, but for those of its block
     for (size_t t = 0; t < tiles; t++) weights += slots + (MOST_TILES - t) * (across ? 1 : LANES);
