@@ -9,7 +9,8 @@ typedef struct {
     int across, keys, tiles;
 } Block;
 
-enum { ALONG_KEYS = ALONG_TILES == 1 ? 8 : 6, ACROSS_KEYS = 3, ACROSS_TILES = 3 };
+// A block leaves some of the SUMS free, for softmax and the shortcut.
+enum { ALONG_KEYS = LANES == 16 ? 8 : SUMS == 24 ? 6 : 4, ACROSS_KEYS = 3, ACROSS_TILES = 3 };
 enum { MOST_KEYS = 8, MOST_TILES = 3 }; // in any block
 
 typedef struct { // by tile of queries
