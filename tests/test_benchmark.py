@@ -1,5 +1,6 @@
 import csv
 import json
+import math
 import subprocess
 import sys
 
@@ -58,6 +59,18 @@ print(json.dumps(race("tiny", Recipe(training={"batch_size": 4}), ENGINES[:2], 1
     assert fused["speed_over_eager_torch"] == fused["speed_over_best_torch"]
     assert 0 < fused["share_sampling"] < fused["share_outside_kernel"] < 1
     assert fused["peak_memory_mb"] < torch["peak_memory_mb"]
+
+
+def test_threads_are_raced_without_torch():
+    program = """
+import json
+from commoncause.training.benchmark.race import race
+from commoncause.config.schema import Recipe
+print(json.dumps(race("tiny", Recipe(training={"batch_size": 4}), [("fused-apart", 2)], 1)))
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT / "scripts")
+    (row,) = json.loads(output)
+    assert row["ms_per_step"] > 0 and math.isnan(row["speed_over_best_torch"])
 
 
 def test_a_large_net_is_timed_in_a_process_of_its_own():

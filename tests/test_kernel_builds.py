@@ -23,6 +23,7 @@ PAPER = Parameters(ModelConfig(), 19)
 # Between them, each compiler and each instruction set builds both the paper's model and a variant.
 ALIBI = Parameters(ModelConfig(final_norm="rms", positions="alibi"), 19)
 LEARNED = Parameters(ModelConfig(final_norm="none", positions="learned", width=17), 19)
+WIDE = Parameters(ModelConfig(final_norm="rms", positions="alibi", width=36, heads=2, layers=3), 23)
 SANITIZE = ["-O0", "-DROLLED", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 STRICT = ["-O2", "-Wall", "-Wextra", "-Werror"]
 AS_IF_AVX512 = ["-D__AVX512DQ__", f"-I{Path(__file__).with_name('avx512')}", "-Wno-psabi"]
@@ -115,7 +116,7 @@ def test_avx512_builds_compile(tmp_path, need, compiler, parameters):
 
 @pytest.mark.slow
 @x86
-@pytest.mark.parametrize("parameters", [PAPER, ALIBI, LEARNED])
+@pytest.mark.parametrize("parameters", [PAPER, WIDE, LEARNED])
 def test_sixteen_lanes_without_avx512(tmp_path, need, parameters):
     need("clang")
     command, lengths = ["clang", *SANITIZE, *AS_IF_AVX512], [240, 33, 65, 2, 64, 16]

@@ -16,7 +16,7 @@ from commoncause.core.streams import Stream
 from commoncause.process.nets import DELIMITER, Process
 
 # A sort key is: group (20 bits) | noise (32 bits) | payload (12 bits).
-GROUP_SHIFT, NOISE_SHIFT, PAYLOAD = np.uint64(44), np.uint64(12), np.uint64(2**12 - 1)
+GROUP_SHIFT, NOISE_SHIFT, PAYLOAD = np.uint64(44), 12, np.uint64(2**12 - 1)
 WORD = np.uint64(2**32 - 1)
 MOST_ORDERS = 2**32  # that one random number chooses among, so that it does so evenly
 FEW_RECORDS = 2**15  # a process with no more than these has each spelt out once
@@ -105,8 +105,11 @@ class Sampler:
         keys = _key(np.arange(process.contexts)[:, None], np.arange(orders))
         order = _shuffle(stream, _repeat(keys, _deal(stream, in_context, orders)))
         # The record itself breaks ties of the noise, which no sort does alike everywhere.
-        ties = self._number(context, values, order).view(np.uint64) & WORD
-        keys = _noise(stream, count, triplets) << np.uint64(32) | ties
+        keys = self._number(context, values, order).view(np.uint64) & WORD
+        keys = _noisy(stream, keys, 32)
+        if self.spelt is not None:  # then a key holds its whole record, and sort beats argsort
+            keys.sort()
+            return self.spelt.take((keys & WORD).view(np.int64), axis=0).reshape(count, -1)
         places = keys.argsort() + triplets * sequence
         records = self._records(context, values, [order]).reshape(-1, process.period)
         return records.take(places, axis=0).reshape(count, -1)
@@ -117,10 +120,14 @@ class Sampler:
         values = np.zeros((len(sizes), *context.shape), np.int16)
         for has, variables in self.graphs:
             drawn = values if has.all() else np.empty_like(values)
+            row = context
+            parents: tuple[int, ...] = ()
             for earlier, rows in enumerate(variables):
-                row = context
-                for parent in rows.parents:
-                    row = row * sizes[parent] + drawn[parent]
+                if rows.parents != parents:  # siblings share their rows
+                    row, parents = context, rows.parents
+                    for parent in parents:
+                        row = row * sizes[parent]
+                        row += drawn[parent]
                 drawn[rows.variable] = draw(rows, row, len(rows.parents) == earlier)
             if drawn is not values:
                 np.copyto(values, drawn, where=has[context])
@@ -191,18 +198,21 @@ def _key(group: Array, payload: Array) -> Array:
     return group.astype(np.uint64) << GROUP_SHIFT | payload.astype(np.uint64)
 
 
-def _noise(stream: Stream, *shape: int) -> Array:
-    noise = stream.bits(*shape)
-    noise >>= np.uint64(24)
-    noise &= WORD
-    return noise
+def _noisy(stream: Stream, keys: Array, shift: int) -> Array:
+    """The keys, with noise in the 32 bits from `shift` up: bits 24 to 55 of a random number."""
+    noisy = stream.bits(*keys.shape)
+    if shift < 24:
+        noisy >>= np.uint64(24 - shift)
+    else:
+        noisy <<= np.uint64(shift - 24)
+    noisy &= WORD << np.uint64(shift)
+    noisy |= keys
+    return noisy
 
 
 def _shuffle(stream: Stream, keys: Array) -> Array:
     """The payloads of each row, shuffled within groups. A vectorised sort beats Fisher-Yates."""
-    noisy = _noise(stream, *keys.shape)
-    noisy <<= NOISE_SHIFT
-    noisy |= keys
+    noisy = _noisy(stream, keys, NOISE_SHIFT)
     noisy.sort(axis=-1)
     noisy &= PAYLOAD
     return noisy.view(np.int64)
