@@ -52,16 +52,14 @@ class Contender:
         clock: Callable[[], float] = time.process_time,
         warm_up: float = SAMPLE_SECONDS,
     ) -> None:
-        self.engine: Any = choose_engine(recipe, name.partition("-")[0], threads=threads)[0]
-        self.trainer: Any = Trainer(recipe, (0,), 0, self.engine)
-        self.state = self.trainer.initial_state()
-        self.clock = clock
-        self.trainer.batch = self.sampler = Stopwatch(self.trainer.batch, clock)
+        engine: Any = choose_engine(recipe, name.partition("-")[0], threads=threads)[0]
+        trainer: Any = Trainer(recipe, (0,), 0, engine)
+        self.engine, self.trainer, self.clock = engine, trainer, clock
+        self.state = trainer.initial_state()
+        trainer.batch = self.sampler = Stopwatch(trainer.batch, clock)
         self.kernel: Stopwatch | None = None
         if name == "fused":
-            self.engine.kernel.gradient = self.kernel = Stopwatch(
-                self.engine.kernel.gradient, clock
-            )
+            engine.kernel.gradient = self.kernel = Stopwatch(engine.kernel.gradient, clock)
         else:
             _keep_freed_memory()
         self.sample(warm_up)

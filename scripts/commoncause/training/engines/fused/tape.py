@@ -70,7 +70,7 @@ def _describe(out: Array, a: Array, b: Array) -> list[int]:
 
 
 def _operand(at: Array) -> tuple[int, int, int]:
-    first, (i, j) = at[0, 0], np.indices(at.shape, sparse=True)
+    first, i, j = at[0, 0], np.arange(len(at))[:, None], np.arange(at.shape[1])
     down, right = at[:2, 0][-1] - first, at[0, :2][-1] - first
     if (at != first + i * down + j * right).any():
         raise ValueError("a matrix on the tape must be evenly spaced")
