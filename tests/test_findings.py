@@ -77,7 +77,8 @@ def test_the_manual_has_the_images_that_it_shows_and_no_others():
 def test_the_manuals_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            assert (target := page.parent / (path or page.name)).exists(), (page.name, path)
+            target = page.parent / (path or page.name)
+            assert target.exists(), (page.name, path)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]

@@ -67,7 +67,7 @@ def _patch(
     # The donors share each patched pass, side by side, since a few prefixes do not fill a vector.
     donated = {name: np.hstack([x[name] for x in given]) for name in given[0]}
     ours, clean = (np.hstack([x] * len(donors)) for x in (ours, clean))
-    means = {(): np.full(len(donors), np.nan)}
+    means: dict[tuple[str, ...], Array] = {(): np.full(len(donors), np.nan)}
     for patch in set(patches) - {()}:
         patched = base.run(ours, [LOGITS], replace={name: donated[name] for name in patch})[LOGITS]
         found = recovery(clean, donated[LOGITS], patched).reshape(base.count, len(donors), each)
