@@ -12,7 +12,7 @@ from commoncause.core import storage
 from commoncause.process.inference import evidence_of, posterior
 from commoncause.process.masks import held_out_positions, hidden_keys
 from commoncause.process.nets import Process
-from commoncause.report.explorer import geometry, section, tables
+from commoncause.report.explorer import geometry, section, selection, tables
 from commoncause.report.explorer.selection import CHECKPOINTS, explored_seeds
 from explorers import Explorer
 from small_studies import random_run
@@ -230,13 +230,13 @@ def test_contexts_share_their_nets_tables():
     many = configured(twelve | {"contexts": [0.9, 0.8, {"net": own}] * 5}).process
     sent = tables.described(Process(many))
     assert len(sent["nets"]) == 2
-    assert sum(map(len, sent["tables"])) == tables.entries(many) == tables.entries(one) + 3
+    assert sum(map(len, sent["tables"])) == selection.entries(many) == selection.entries(one) + 3
 
 
 def test_tables_count_towards_the_pages_size(monkeypatch):
     config = configured(PROCESSES["twelve"])
     assert explored_seeds(config)
-    monkeypatch.setattr(tables, "entries", lambda _: 2**20)
+    monkeypatch.setattr(selection, "entries", lambda _: 2**20)
     assert not explored_seeds(config)
     assert "left out" in section.render(config, [])
 

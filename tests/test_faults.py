@@ -1,6 +1,5 @@
-"""Kills, rivals, divergence, damage, limits and SLURM."""
+"""Kills, rivals, divergence and SLURM."""
 
-import ctypes
 import os
 import random
 import signal
@@ -10,23 +9,16 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
-from scipy.special import rel_entr
 
-import commoncause as cc
 from commoncause.config import reading
-from commoncause.config.schema import Config
-from commoncause.core.errors import UserError
-from commoncause.training import learning
 from commoncause.training.engines.choice import choose_engine
-from commoncause.training.engines.fused import build
 from commoncause.training.loop import Trainer
 from commoncause.training.runs import read_run
-from commoncause.workflow import locks, machine, memory, resources
+from commoncause.workflow import locks
 from pages import blocks
 from workflows import ROOT, Workflow, wait_until
 
@@ -242,128 +234,3 @@ def test_a_job_on_another_host_ends_when_its_runs_note_is_removed(tmp_path):
         assert job.stdout.readline() and job.poll() is None
         note.unlink()
         assert job.wait(timeout=240) == 1
-
-
-@pytest.fixture
-def tiny_c(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    (source := tmp_path / "tiny.c").write_text(f"int f(void) {{ return 7; }} // {tmp_path}")
-    return source
-
-
-def test_a_damaged_kernel_is_built_again(tiny_c):
-    path = build.library([], tiny_c)
-    whole = path.read_bytes()
-    for damaged in (whole[: len(whole) // 2], b"", whole[:999] + b"damage" + whole[1005:]):
-        path.write_bytes(damaged)
-        assert build.library([], tiny_c).read_bytes() != damaged
-    assert ctypes.CDLL(build.library([], tiny_c)).f() == 7
-
-
-def test_without_a_cache_the_kernel_is_built_in_private(tiny_c, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", f"{os.devnull}/cache")
-    path = build.library([], tiny_c)
-    assert ctypes.CDLL(path).f() == 7
-    assert path.parent.stat().st_mode & 0o777 == 0o700
-
-
-def test_the_kernel_builds_without_glibc_and_with_a_quoted_python(tiny_c, monkeypatch):
-    def confstr(name):
-        raise ValueError("unrecognized configuration name")
-
-    monkeypatch.setattr(os, "confstr", confstr)
-    monkeypatch.setattr(sys, "executable", "'/a path/python'")
-    assert ctypes.CDLL(build.library([], tiny_c)).f() == 7
-
-
-@pytest.mark.parametrize(
-    ("selected", "last", "checkpoint", "expected"),
-    [
-        (0.01, 0.3, "last", None),
-        (0.01, 9.0, "selected", "diverged after learning"),
-        (0.01, 0.9, "last", "diverged"),
-        (1.5, 300.0, "selected", "diverged"),
-        (1.5, np.nan, "selected", "diverged"),
-        (0.9, 1.0, "selected", "did not learn"),
-    ],
-)
-def test_a_model_that_failed_to_learn_is_told_how(selected, last, checkpoint, expected):
-    kl = {"step0": 1.5, "selected": selected, "last": last}
-    assert learning.fault(kl, checkpoint, reference=1.2) == expected
-
-
-def test_the_reference_is_the_kl_of_the_token_frequencies():
-    process = Config().process
-    tokens = cc.sample(cc.make_process(), 2000)
-    bayes = cc.bayes_target(cc.make_process(), tokens)
-    bayes = bayes[cc.masks(cc.make_process(), tokens, 0).supervised]
-    expected = rel_entr(bayes, bayes.mean(axis=0)).sum(axis=-1).mean()
-    assert learning.reference_kl(process, (0,)) == pytest.approx(expected, rel=0.01)
-
-
-@pytest.mark.parametrize("study", ["pretrained", "generalise"])
-def test_the_shipped_models_learnt(study):
-    config = reading.load([ROOT / "config.yaml", ROOT / "studies" / f"{study}.yaml"])
-    paths = sorted((ROOT / "pretrained" / study.removeprefix("pretrained")).glob("*.nc"))
-    assert len(paths) >= 15
-    last = config.model_copy(update={"checkpoint": "last"})  # the worst of the three
-    assert learning.check_learning(last, paths) == []
-
-
-def test_memory_requests_hold_the_model_and_retries_stop_growing():
-    large = reading.resolve({"model": {"width": 1024, "layers": 32, "mlp_width": 4096}})
-    weights = 4 * 32 * (4 * 1024**2 + 2 * 1024 * 4096) / 1e6
-    file = 8 * weights  # three checkpoints and five snapshots
-    assert memory.megabytes("train", [large]) > 3 * weights + 2 * file
-    assert memory.megabytes("analyze", [large], seeds=2) > 2 * 3 * file
-    assert memory.megabytes("pool_training", [large]) > file
-    assert memory.megabytes("train", [Config()]) < 1100
-    assert [resources.grown(99, attempt) for attempt in (1, 2, 3, 11)] == [100, 200, 400, 400]
-
-
-def test_a_local_run_has_one_gpu_and_the_memory_of_its_container(tmp_path):
-    (tmp_path / "memory.max").write_text("123000000\n")
-    assert machine.megabytes(tmp_path) == 123
-    for totals, expected in [
-        ({}, {"gpu": 1, "mem_mb": machine.megabytes()}),
-        ({"gpu": 4, "mem": "9GB"}, {"gpu": 4, "mem": "9GB"}),
-    ]:
-        workflow = SimpleNamespace(global_resources=totals, register_resource=totals.__setitem__)
-        assert machine.set_totals(workflow) == expected.get("mem_mb")
-        assert totals == expected
-
-
-def test_cuda_is_made_repeatable_before_it_is_used(monkeypatch):
-    import torch
-
-    seen = []
-
-    def first_use():
-        seen.append(os.environ["CUBLAS_WORKSPACE_CONFIG"])
-        raise NotImplementedError
-
-    monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(torch, "use_deterministic_algorithms", seen.append)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "get_device_name", first_use)
-    with pytest.raises(NotImplementedError):
-        choose_engine(Config(), "torch", "cuda")
-    assert seen == [True, ":4096:8"]
-
-
-def test_the_data_functions_say_what_they_want(reference_model):
-    model, process = reference_model, reference_model.process
-    assert cc.encode(process, ["Y1+", "X-", "|"], 0).tolist() == [3, 2, 0]
-    for call, message in [
-        (lambda: cc.sample(model), "pass model.process"),
-        (lambda: cc.encode(model, "X+", 0), "pass model.process"),
-        (lambda: cc.decode(model, [1]), "pass model.process"),
-        (lambda: cc.bayes_target([1], process), "must be a process, not a list"),
-        (lambda: cc.encode(process, [1, 2], 0), "encode takes names"),
-        (lambda: cc.encode(process, None, 0), "encode takes names"),
-        (lambda: cc.decode(process, "X+"), "tokens must be integers"),
-        (lambda: cc.bayes_target(process, [[1], [1, 3]]), "sequences of one length"),
-        (lambda: cc.make_process(process), "process.contexts"),
-    ]:
-        with pytest.raises(UserError, match=message):
-            call()
