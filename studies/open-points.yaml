@@ -1,5 +1,5 @@
 # Do the settings that the paper leaves open explain the three claims that differ?
-# The paper's protocol for a fifth of its steps, with one setting changed at a time: 2 hours on one core.
+# The paper's protocol for a fifth of its steps, with one setting changed at a time: 90 minutes on one AVX2 core.
 
 study: open-points
 questions: [contested]

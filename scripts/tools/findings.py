@@ -16,7 +16,7 @@ from commoncause.questions.registry import asked, built_in
 from commoncause.results import tidy
 
 SETTINGS = (*Recipe.model_fields, "seeds", "held_out", "probe", "bootstrap", "sweep")
-BELOW = {"repaired": ["generalise"]}  # the studies that an overlay is laid over
+BELOW = {"repaired": ["generalise"], "scaled": ["open-points"]}  # what an overlay is laid over
 
 
 def config_of(study: Path) -> Config:

@@ -15,9 +15,7 @@ import xarray as xr
 from commoncause.config.schema import CHECKPOINTS
 from commoncause.core import storage
 from commoncause.core.installation import ROOT
-from commoncause.questions import showing
 from commoncause.questions.paper.scorecard.verdicts import VERDICTS
-from commoncause.questions.registry import built_in
 from commoncause.results import cells, wording
 
 FINDINGS = ROOT / "findings"
@@ -105,19 +103,20 @@ def records() -> str:
 
 def contested() -> str:
     """The frozen protocol, then each open point."""
-    card, entry = _scorecard("selected"), built_in()["contested"]
-    frozen, others = (
-        showing.readable(entry, _numbers(x, "contested")) for x in ("answers", "open-points")
-    )
-    claims = list(frozen.columns[2:])
-    bounds = card[["value", "low", "high"]].to_dataarray("bound")
-    first = [
-        ["the paper", "", "0.689", "over 0", "over 0"],
-        ["the 45", "selected", *(wording.estimate(bounds, claim=x) for x in claims)],
-    ]
-    frozen = frozen[frozen["checkpoint"] == "step3000"].assign(models="the 45")
-    others["models"] = others["models"].str.removeprefix("setting: ")
-    return _table(pd.concat([pd.DataFrame(first, columns=frozen.columns), frozen, others]))
+    claims = ("sparse_layer_one", "top_writer", "second_writer")
+    card, early = _scorecard("selected")["value"], _numbers("answers", "contested")
+    settings = _numbers("open-points", "contested").sel(checkpoint="selected")
+    rows = {
+        "the paper": ["0.689", "over 0", "over 0"],
+        "the 45": [wording.number(card.sel(claim=x)) for x in claims],
+        "the 45, at step 3,000": [
+            _value(early[f"{x}_claim"].sel(checkpoint="step3000")) for x in claims
+        ],
+    }
+    for _, cell in cells.each(settings):
+        rows[cell["setting"].item()] = [wording.estimate(cell[f"{x}_claim"]) for x in claims]
+    frame = pd.DataFrame.from_dict(rows, "index", columns=[f"`{x}`" for x in claims])
+    return _table(frame.reset_index(names="models"))
 
 
 def lengths() -> str:
