@@ -42,17 +42,11 @@ class _Enough(Exception):
     """Ends a pass once all that was asked for has been read."""
 
 
+@torch.no_grad()
 def activations(model: Transformer, tokens: Array, names: Collection[str]) -> dict[str, Tensor]:
     """As `run_with_cache` gives them, but the pass goes no further than the last."""
     model.check_hooks({*names} - {LOGITS})
-    return _activations(model, tapped.of(model), tokens, names)
-
-
-@torch.no_grad()
-def _activations(
-    model: Transformer, fast: tapped.Tapped | None, tokens: Array, names: Collection[str]
-) -> dict[str, Tensor]:
-    if fast and fast.shapes.keys() >= {*names}:
+    if (fast := tapped.of(model)) and fast.shapes.keys() >= {*names}:
         return fast.whole(tokens, hidden_keys(model.process, tokens, model.held_out), names)
     read = {}
 
@@ -93,7 +87,10 @@ class Histories:
             tokens = sequences[rows, : lengths.max()]
             unseen = hidden_keys(self.process, tokens, model.held_out)
             unseen |= np.arange(tokens.shape[1]) >= lengths[:, None]
-            read = _activations(model, self._fast, tokens, names)
+            if self._fast:  # which can stop at each cut
+                read = self._fast.whole(tokens, unseen, names, lengths)
+            else:
+                read = activations(model, tokens, names)
             layers = [(read[k], read[v]) for k, v in zip(names[::2], names[1::2], strict=True)]
             self._pasts.append(_Past(rows, layers, unseen))
 

@@ -1,6 +1,7 @@
 // Transformer.forward with its hooks, for any shape. A vector holds one feature of LANES tokens.
 // It meets the weights in the order of Parameters, and the hooks in that of hook_names.
 #include <stdlib.h>
+#include <string.h>
 #include "vector.h"
 
 enum { LAYER_NORM, RMS_NORM, NO_NORM };
@@ -18,6 +19,7 @@ typedef struct { // tapped.py has the same fields
     long kept;               // positions in a row of the past
     const float *W_E, *W_pos, *weights, *slopes;
     const long *tokens, *lengths; // a row's prefixes each follow its first `length` positions
+    const long *ends;             // of a row's tokens, those from here on may be left out
     const char *hidden;           // [row, kept + count]
     const float **past;           // each layer's keys and values, [row, kept, width]
     const Tap *taps, *last;       // the pass ends at the last one
@@ -26,7 +28,7 @@ typedef struct { // tapped.py has the same fields
 typedef struct { // LANES tokens of one row, on their way through the model
     const Pass *p;
     long row, start, used;
-    ivec index; // in the row; spare lanes repeat the last token
+    ivec index, slot; // in the row, and in the prefix; spare lanes repeat the last token
     const Tap *tap;
     const float *w;
 } Tokens;
@@ -34,7 +36,7 @@ typedef struct { // LANES tokens of one row, on their way through the model
 static const float *take(Tokens *t, long floats) { return (t->w += floats) - floats; }
 
 // y[o] += sum over i of x[i] W[i * by_in + o * by_out]
-static void product(long in, long out, const float *W, long by_in, long by_out, const vec *x, vec *y) {
+INLINE void product(long in, long out, const float *W, long by_in, long by_out, const vec *x, vec *y) {
     long o = 0;
     for (; o + 8 <= out; o += 8) {
         vec sum[8];
@@ -58,18 +60,45 @@ static void affine(Tokens *t, long heads, long in, long out, const vec *x, vec *
     for (long head = 0; head < heads; head++) product(in, out, W + head * in * out, out, 1, x, y + head * out);
 }
 
+// A row for each used lane, in LANES features at a time.
+static void write_rows(long used, long features, const vec *x, float *rows, long apart) {
+    long i = 0;
+    for (; i + LANES <= features; i += LANES) {
+        vec block[LANES];
+        UNROLLED for (int k = 0; k < LANES; k++) block[k] = x[i + k];
+        transpose(block);
+        for (long lane = 0; lane < used; lane++) memcpy(rows + lane * apart + i, block + lane, sizeof(vec));
+    }
+    for (; i < features; i++)
+        for (long lane = 0; lane < used; lane++) rows[lane * apart + i] = x[i][lane];
+}
+
+// The reverse, from rows that stand anywhere.
+static void read_rows(const float *rows[LANES], long features, vec *x) {
+    long i = 0;
+    for (; i + LANES <= features; i += LANES) {
+        vec block[LANES];
+        UNROLLED for (int lane = 0; lane < LANES; lane++) memcpy(block + lane, rows[lane] + i, sizeof(vec));
+        transpose(block);
+        UNROLLED for (int k = 0; k < LANES; k++) x[i + k] = block[k];
+    }
+    for (; i < features; i++)
+        for (int lane = 0; lane < LANES; lane++) x[i][lane] = rows[lane][i];
+}
+
 // Edits and reads the next hook. True once the pass has gone far enough.
 static int hook(Tokens *t, long features, vec *x) {
     const Pass *p = t->p;
     const Tap *tap = t->tap++;
-    for (long lane = 0; (tap->replace || tap->add || tap->read) && lane < t->used; lane++) {
-        long token = t->row * p->count + t->start + lane, slot = token % p->slots;
-        long cell = (p->at < 0 ? token : token / p->slots) * features;
+    long first = t->row * p->count + t->start;
+    if (p->at < 0 && tap->read) write_rows(t->used, features, x, tap->read + first * features, features);
+    for (long lane = 0; p->at >= 0 && (tap->replace || tap->add || tap->read) && lane < t->used; lane++) {
+        long slot = t->slot[lane], cell = (first + lane) / p->slots * features;
         if (tap->replace && slot == p->at)
             for (long i = 0; i < features; i++) x[i][lane] = tap->replace[cell + i];
         if (tap->add && slot == p->at)
             for (long i = 0; i < features; i++) x[i][lane] += tap->add[cell + i];
-        if (tap->read && (p->at < 0 || slot == p->slots - 1))
+        if (tap->read && slot == p->slots - 1)
             for (long i = 0; i < features; i++) tap->read[cell + i] = x[i][lane];
     }
     return t->tap > p->last;
@@ -99,7 +128,7 @@ static void attend(Tokens *t, long layer, const float *own, vec *q, vec *score) 
     const char *hidden = p->hidden + t->row * (p->kept + p->count);
     const float *K = length ? p->past[2 * layer] + t->row * p->kept * D : own;
     const float *V = length ? p->past[2 * layer + 1] + t->row * p->kept * D : own;
-    ivec slot = t->index % (int)p->slots;
+    ivec slot = t->slot;
     vec position = __builtin_convertvector(slot + (int)length, vec);
     float *pattern = t->tap++->read; // [row, head, query, key], and only of whole sequences
     for (long head = 0; head < p->heads; head++, q += d) {
@@ -116,9 +145,8 @@ static void attend(Tokens *t, long layer, const float *own, vec *q, vec *score) 
         for (long j = 0; j < length + near; j++) top = vmax(top, score[j]);
         for (long j = 0; j < length + near; j++) total += score[j] = vexp2((score[j] - top) * LOG2E);
         for (long j = 0; j < length + near; j++) score[j] *= 1 / total;
-        for (long lane = 0; pattern && lane < t->used; lane++)
-            for (long j = 0; j < near; j++)
-                pattern[((t->row * p->heads + head) * p->count + t->start + lane) * p->count + j] = score[j][lane];
+        long query = (t->row * p->heads + head) * p->count + t->start;
+        if (pattern) write_rows(t->used, near, score, pattern + query * p->count, p->count);
         for (long i = 0; i < d; i++) q[i] = splat(0);
         product(length, d, V + head * d, D, 1, score, q);
         product(near, d, own + (p->count + first) * D + head * d, D, 1, score + length, q);
@@ -129,12 +157,13 @@ static int forward(Tokens *t, float *own, vec *h) {
     const Pass *p = t->p;
     long D = p->width, H = p->heads, M = p->mlp_width;
     vec *x = h + D, *q = x + D, *y = q + D; // y has room for any other activation
+    const float *e[LANES], *position[LANES];
     for (int lane = 0; lane < LANES; lane++) {
-        long index = t->index[lane] = t->start + (lane < t->used ? lane : t->used - 1);
-        const float *e = p->W_E + p->tokens[t->row * p->count + index] * D;
-        const float *position = p->W_pos + (p->lengths[t->row] + index % p->slots) * D;
-        for (long i = 0; i < D; i++) h[i][lane] = e[i], x[i][lane] = position[i];
+        int index = t->index[lane] = t->start + (lane < t->used ? lane : t->used - 1);
+        e[lane] = p->W_E + p->tokens[t->row * p->count + index] * D;
+        position[lane] = p->W_pos + (p->lengths[t->row] + (t->slot[lane] = index % (int)p->slots)) * D;
     }
+    read_rows(e, D, h), read_rows(position, D, x);
     HOOK(D, h);
     HOOK(D, x);
     for (long i = 0; i < D; i++) h[i] += x[i];
@@ -146,8 +175,7 @@ static int forward(Tokens *t, float *own, vec *h) {
         for (long part = 0; part < 2; part++) { // k, v
             affine(t, H, D, D / H, x, y);
             HOOK(D, y);
-            for (long lane = 0; lane < t->used; lane++)
-                for (long i = 0; i < D; i++) own[(part * p->count + t->start + lane) * D + i] = y[i][lane];
+            write_rows(t->used, D, y, own + (part * p->count + t->start) * D, D);
         }
         attend(t, layer, own, q, y);
         HOOK(D, q); // z
@@ -179,8 +207,8 @@ int run(const Pass *p) {
     int fits = room && own;
     uint64_t mode = flush_denormals();
     for (long row = 0; row < p->rows && fits; row++)
-        for (long start = 0, left = p->count; left > 0; start += LANES, left -= LANES)
-            forward(&(Tokens){p, row, start, left < LANES ? left : LANES, {0}, p->taps, p->weights}, own, room);
+        for (long start = 0, left = p->count; start < p->ends[row]; start += LANES, left -= LANES)
+            forward(&(Tokens){p, row, start, left < LANES ? left : LANES, {0}, {0}, p->taps, p->weights}, own, room);
     set_float_mode(mode);
     free(room), free(own);
     return fits;

@@ -27,7 +27,7 @@ class _Pass(ctypes.Structure):
         *((x, ctypes.c_long) for x in ("layers", "heads", "width", "mlp_width", "vocabulary")),
         *((x, ctypes.c_long) for x in ("final_norm", "rows", "count", "slots", "at", "kept")),
         *((x, ctypes.c_void_p) for x in ("W_E", "W_pos", "weights", "slopes", "tokens")),
-        *((x, ctypes.c_void_p) for x in ("lengths", "hidden", "past", "taps", "last")),
+        *((x, ctypes.c_void_p) for x in ("lengths", "ends", "hidden", "past", "taps", "last")),
     ]
 
 
@@ -67,15 +67,17 @@ class Tapped:
         self.arrays["weights"] = weights
         self.shapes = _shapes(self.config) | {LOGITS: (self.vocabulary,)}
 
-    def whole(self, tokens: Array, hidden: Array, names: Collection[str]) -> dict[str, Tensor]:
-        """As `run_with_cache` gives them."""
+    def whole(
+        self, tokens: Array, hidden: Array, names: Collection[str], ends: Array | None = None
+    ) -> dict[str, Tensor]:
+        """As `run_with_cache` gives them, but perhaps 0 from each row's end on."""
         rows, length = tokens.shape
         square = (rows, self.config.heads, length, length)
         shapes = {
             x: square if x.endswith("pattern") else (rows, length, *self.shapes[x]) for x in names
         }
         read = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
-        self._run(tokens, hidden, np.zeros(rows), (), length, -1, ({}, {}, read))
+        self._run(tokens, hidden, np.zeros(rows), (), length, -1, ({}, {}, read), ends)
         return {name: torch.from_numpy(x) for name, x in read.items()}
 
     def branches(
@@ -109,6 +111,7 @@ class Tapped:
         slots: int,
         at: int,
         taps: Sequence[Mapping[str, Array]],
+        ends: Array | None = None,
     ) -> None:
         config, (rows, count) = self.config, tokens.shape
         if tokens.min() < 0 or tokens.max() >= self.vocabulary:
@@ -120,6 +123,7 @@ class Tapped:
         arrays = self.arrays | {
             "tokens": tokens.astype(np.int64, "C"),
             "lengths": lengths.astype(np.int64),
+            "ends": np.minimum(np.full(rows, count, np.int64), count if ends is None else ends),
             "hidden": np.ascontiguousarray(hidden, bool),
             "past": np.array([x.data_ptr() for x in kept], np.uintp),
             "taps": np.array(addresses, np.uintp),

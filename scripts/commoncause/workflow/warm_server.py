@@ -1,5 +1,6 @@
 """Imports the libraries once, and forks for each job that warm.py hands over."""
 
+import atexit
 import gc
 import os
 import pickle
@@ -119,3 +120,7 @@ if __name__ == "__main__":
         os._exit(0)
     gc.enable()
     become(*job)
+    # Tearing the libraries down would copy their every page. A job that failed has raised by now.
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(0)
