@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 
 # Tests run side by side, one to a core.
@@ -11,6 +12,8 @@ from hypothesis import settings
 
 from commoncause.config.process import ProcessConfig
 from commoncause.config.schema import ModelConfig
+from commoncause.core import storage
+from commoncause.core.installation import ROOT
 from commoncause.model.parameters import Parameters
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Process
@@ -52,3 +55,21 @@ def need():
             stop(f"not installed: {', '.join(missing)}")
 
     return check
+
+
+@pytest.fixture(scope="session")
+def later(tmp_path_factory):
+    """later("repair") gives the numbers of a figure that the release lacks."""
+    from small_studies import LATER, numbers, small_study
+
+    folder = tmp_path_factory.mktemp("later")
+    process = {"children": 3, "latent": "X", "contexts": [0.7, 0.9]}
+    small = cache(lambda: small_study(folder, process=process))
+
+    @cache
+    def found(name):
+        if LATER[name]:
+            return storage.read(ROOT / f"findings/{LATER[name]}/{name}.nc")
+        return numbers(small(), name, folder)
+
+    return found

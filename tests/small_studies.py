@@ -31,6 +31,10 @@ EVERY_QUESTION = ["paper", "controls", "formation", "mechanism"]
 SEVERAL_HELD_OUT = {"held_out": [[0, 2]], "process": {"contexts": [0.7, 0.8, 0.9]}}
 _ASKED = {}
 
+# Figures that the release lacks: by the study whose numbers ship, or None for a small one.
+LATER = {"contested": "open-points", "sources": "norm", "repair": "answers", "comparison": "latent"}
+LATER |= dict.fromkeys(["inferences", "independence", "indirect", "latents"])
+
 
 def random_run(config, held_out, seed):
     parameters = Parameters(config.model, config.process.vocabulary)

@@ -15,6 +15,7 @@ import released
 from commoncause.core import storage
 from commoncause.questions.registry import built_in
 from commoncause.results import style
+from small_studies import LATER
 
 FIGURES = [name for name, entry in built_in().items() if entry.drawn]
 FINDINGS = ["children/beliefs", "children/sweep", "map/sweep"]
@@ -42,12 +43,13 @@ def fresh_rcparams():
 
 
 @pytest.fixture(scope="module")
-def draw(tmp_path_factory):
+def draw(tmp_path_factory, later):
     folder = released.unpack(tmp_path_factory.mktemp("released"))
 
     def drawn(case, **settings):
         own = f"findings/{case}" if "/" in case else f"results/released/analysis/{case}_selected"
-        return cc.draw(case.rpartition("/")[2], storage.read(folder / f"{own}.nc"), **settings)
+        numbers = later(case) if case in LATER else storage.read(folder / f"{own}.nc")
+        return cc.draw(case.rpartition("/")[2], numbers, **settings)
 
     return drawn
 

@@ -14,7 +14,7 @@ import forked
 import released
 from commoncause.config.reading import merge, read_file, resolve
 from commoncause.core.installation import PACKAGE
-from commoncause.core.sources import closure
+from commoncause.core.sources import beside, closure, imported
 from commoncause.questions.registry import RESERVED
 from commoncause.workflow import paths, targets
 from commoncause.workflow.plan import Plan
@@ -101,9 +101,11 @@ def test_imports_are_followed_however_they_are_written(tmp_path):
     (tmp_path / "a").mkdir()
     for name, text in sources.items():
         (tmp_path / name).write_text(text)
-    found = closure([tmp_path / "main.py"], tmp_path)
+    found = beside(tmp_path / "main.py")
     assert {path.relative_to(tmp_path).as_posix() for path in found} == {*sources} - {"unused.py"}
-    assert tmp_path / "c.py" not in closure([tmp_path / "main.py"], tmp_path, "a")
+    assert tmp_path / "c.py" not in closure(
+        [tmp_path / "main.py"], lambda x: imported(x, tmp_path, "a")
+    )
 
 
 @pytest.fixture(scope="module")

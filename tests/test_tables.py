@@ -17,19 +17,14 @@ import released
 from commoncause.config.schema import Config, FiguresConfig
 from commoncause.core import storage
 from commoncause.core.errors import UserError
-from commoncause.core.installation import ROOT
 from commoncause.questions import showing
 from commoncause.questions.loading import load
 from commoncause.questions.registry import built_in
 from commoncause.results import plain, style, tidy
 from commoncause.results.study import Study
-from small_studies import numbers as numbers_of
-from small_studies import small_study
+from small_studies import LATER
 
 ENTRIES = built_in()
-# Figures that the release lacks: by the study whose numbers ship, or None for a small one.
-LATER = {"contested": "open-points", "sources": "norm", "repair": "answers", "comparison": "latent"}
-LATER |= dict.fromkeys(["inferences", "independence", "indirect", "latents"])
 FIGURES = [name for name, entry in ENTRIES.items() if entry.drawn and name not in LATER]
 FINDINGS = ["controls/selection", "controls/interventions", "formation/formation"]
 FINDINGS += ["children/beliefs", "uneven/sweep", "map/sweep"]
@@ -139,16 +134,9 @@ def test_the_table_holds_what_is_drawn_and_nothing_else(made, case):
         assert among(data, known).all(), f"({letter}) draws numbers that its table lacks"
 
 
-@pytest.fixture(scope="module")
-def small(tmp_path_factory):
-    process = {"children": 3, "latent": "X", "contexts": [0.7, 0.9]}
-    return small_study(tmp_path_factory.mktemp("small"), process=process)
-
-
 @pytest.mark.parametrize("name", LATER)
-def test_a_later_figure_draws_each_estimate_in_its_own_panel(name, small, tmp_path):
-    entry, shipped = ENTRIES[name], ROOT / f"findings/{LATER[name]}/{name}.nc"
-    numbers = storage.read(shipped) if LATER[name] else numbers_of(small, name, tmp_path)
+def test_a_later_figure_draws_each_estimate_in_its_own_panel(name, later):
+    entry, numbers = ENTRIES[name], later(name)
     rows, figure = showing.table(entry, numbers), showing.draw(entry, numbers, FiguresConfig())
     assert set(numbers) <= set(load(entry).glossary)
     assert not rows.drop(columns=BOUNDS).astype(str).duplicated().any()

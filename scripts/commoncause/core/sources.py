@@ -1,8 +1,8 @@
 """The Python files that a file depends on, found by reading its imports."""
 
 import ast
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 from commoncause.core.errors import UserError
@@ -39,22 +39,34 @@ def names(tree: ast.AST) -> Iterator[str]:
                 yield from names(node)
 
 
-def closure(paths: Iterable[Path], root: Path, package: str | None = None) -> list[Path]:
-    """The files, and all those under `root` that they import, directly or not.
-
-    `package` keeps to one package, for a root that holds every installed one.
-    """
+def closure(paths: Iterable[Path], imported: Callable[[Path], Iterable[Path]]) -> list[Path]:
+    """The files, and all that they import, directly or not."""
     found: set[Path] = set()
     waiting = list(paths)
     while waiting:
         if (path := waiting.pop()) not in found:
             found.add(path)
-            for level, parts in _imports(parse(path)):
-                if level:
-                    waiting += _files(path.absolute().parents[level - 1], parts)
-                elif package in (None, parts[0]):
-                    waiting += _files(root, parts)
+            waiting += imported(path)
     return sorted(found)
+
+
+def beside(path: Path) -> list[Path]:
+    """The file, and all in its folder that it imports."""
+    return closure([path], partial(imported, root=path.parent))
+
+
+def imported(path: Path, root: Path, package: str | None = None) -> set[Path]:
+    """The files under `root` that this one imports itself.
+
+    `package` keeps to one package, for a root that holds every installed one.
+    """
+    found: set[Path] = set()
+    for level, parts in _imports(parse(path)):
+        if level:
+            found.update(_files(path.absolute().parents[level - 1], parts))
+        elif package in (None, parts[0]):
+            found.update(_files(root, parts))
+    return found
 
 
 def _files(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:

@@ -11,14 +11,13 @@ from types import ModuleType
 
 from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE
-from commoncause.core.sources import closure
+from commoncause.core.sources import beside
 from commoncause.questions.registry import SHOWING, Entry
 
 
 def own_files(entry: Entry) -> list[Path]:
     """A user's plug-in, and the files beside it that it imports."""
-    path = entry.path.resolve()
-    return [x for x in closure([path], path.parent) if not x.is_relative_to(PACKAGE)]
+    return [x for x in beside(entry.path.resolve()) if not x.is_relative_to(PACKAGE)]
 
 
 def load(entry: Entry) -> ModuleType:

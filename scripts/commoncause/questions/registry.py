@@ -21,7 +21,7 @@ from commoncause.config.fields import listed
 from commoncause.config.process import ProcessConfig
 from commoncause.config.schema import CHECKPOINTS, Config, ForkQuestion, Question
 from commoncause.core.errors import UserError
-from commoncause.core.sources import closure, names, parse
+from commoncause.core.sources import beside, names, parse
 
 ALWAYS = "models"  # the question that every study asks
 GIVEN = ("training", "probe")  # what may be needed beside analyses
@@ -114,7 +114,7 @@ def with_plugins(paths: Sequence[str | Path]) -> Registry:
     for path in map(Path, paths):
         entry = read(path)
         _check_name(entry, registry)
-        closure([path], path.parent)  # which finds a syntax error in a file that it imports
+        beside(path)  # which finds a syntax error in a file that it imports
         registry[entry.name] = entry
     analyses = [*(name for name, entry in registry.items() if entry.measures), *GIVEN]
     for entry in registry.values():

@@ -62,7 +62,10 @@ def _known(numbers: xr.Dataset, columns: Mapping[str, Column]) -> dict[str, Colu
 
 
 def _lines(cell: xr.Dataset, numbers: xr.Dataset) -> str:
-    lines = (f"{cells.short(key)}: {cells.label(cell[key])}" for key in cells.keys(numbers))
+    keys = cells.keys(numbers)
+    lines = [f"{cells.short(key).removeprefix('model.')}: {cells.label(cell[key])}" for key in keys]
+    if page.narrow() and len(keys) == 1:  # a row is two lines tall anyway
+        lines = lines[0].replace(": ", ":\n", 1).split("\n")
     return "\n".join(textwrap.fill(line, int(8 * page.room())) for line in lines)
 
 

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -94,10 +95,11 @@ def _labels(x: xr.DataArray) -> dict[str, xr.Variable]:
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     safe = frame.rename(columns=_as_text)
     returns = any("\r" in str(name) for name in safe)
+    as_text = cache(_as_text)  # a long table repeats a few labels
     for index, kind in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
             # Not by `map`, which would turn whole numbers beside gaps into floats.
-            cells = [_as_text(x) for x in frame.iloc[:, index]]
+            cells = [as_text(x) if isinstance(x, str) else x for x in frame.iloc[:, index].tolist()]
             safe.isetitem(index, pd.Series(cells, frame.index, dtype=object))
             returns |= any(isinstance(x, str) and "\r" in x for x in cells)
     # A carriage return would start a row, and not every Python quotes it unasked.

@@ -8,12 +8,12 @@ the second count a failed job as finished.
 
 import hashlib
 import json
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from commoncause.core.files import atomic
 from commoncause.core.installation import PACKAGE, ROOT
-from commoncause.core.sources import closure
+from commoncause.core.sources import closure, imported
 from commoncause.questions.loading import own_files
 from commoncause.questions.registry import Entry
 from commoncause.workflow.plan import Plan
@@ -28,6 +28,7 @@ class Digests:
     def __init__(self) -> None:
         self._content = cache(_content)
         self._code = cache(self._code_of)
+        self._imported = cache(partial(imported, root=PACKAGE.parent, package=PACKAGE.name))
         self._settled: dict[str, bool] = {}
 
     def cause(self, step: Step) -> str:
@@ -62,7 +63,7 @@ class Digests:
         if plugin:  # through commoncause's public names it can reach any of our code
             files = [*own_files(plugin), *sorted(PACKAGE.rglob("*.py"))]
         else:
-            files = closure([ROOT / "scripts" / path], PACKAGE.parent, PACKAGE.name)
+            files = closure([ROOT / "scripts" / path], self._imported)
         files += [file for pattern in assets for file in PACKAGE.glob(pattern)]
         return _digest(repr(sorted((x.name, self._content(x)) for x in files)).encode())
 

@@ -63,7 +63,7 @@ def panels(numbers: xr.Dataset) -> tidy.Panels:
 
 
 def draw(numbers: xr.Dataset) -> Figure:
-    figure, axes = reflow.panels(5.0, [1, 1], [1, 1, 1], heights=[1.2, 1])
+    figure, axes = reflow.panels(5.0, [1, 1], [1, 1, 1], heights=[1.2, 1], squeeze=0.72)
     for ax, letter, position in zip(axes, "ab", POSITIONS, strict=False):
         style.title(ax, letter, "Elsewhere" if letter == "a" else "At the held-out position")
         _points(ax, numbers.isel(triple=numbers["is_given"].values == (position != POSITIONS[0])))

@@ -48,7 +48,9 @@ def panels(numbers: xr.Dataset) -> tidy.Panels:
 
 
 def draw(numbers: xr.Dataset) -> Figure:
-    figure, axes = reflow.panels(6.6, [1.3, 1], [1, 1, 1], [1], heights=[1.15, 0.8, 1.25])
+    figure, axes = reflow.panels(
+        6.6, [1.3, 1], [1, 1, 1], [1], heights=[1.15, 0.8, 1.25], squeeze=0.72
+    )
     style.title(axes[0], "a", "The net")
     graph.draw(axes[0], numbers["link"])
     style.title(axes[1], "b", "After the shaded variables")
