@@ -244,7 +244,7 @@ class TestReruns:
             ("model/layers.py", "F.gelu(pre)", "F.relu(pre)"),
             ("training/optimiser.py", "weights *= 1 -", "weights *= 1 - 2 *"),
             ("training/selection.py", "mean() < best", "mean() > best"),
-            ("training/engines/fused/kernel/mlp.h", "*value = u * Phi", "*value = Phi"),
+            ("training/engines/fused/kernel/vector.h", "*value = u * Phi", "*value = Phi"),
         ],
         ids=lambda change: change[0],
     )
