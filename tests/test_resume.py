@@ -21,11 +21,11 @@ RECIPE = Recipe(training={"steps": 120, "batch_size": 8}, validation={"sequences
 
 def trainer(engine="fused", signal_at=None, number=signal.SIGTERM, seed=3):
     class Interrupted(Trainer):
-        def batch(self, step):
-            if step == signal_at:
+        def batches(self, steps):
+            if signal_at in steps:
                 os.kill(os.getpid(), number)
                 os.kill(os.getpid(), number)  # SLURM sends it twice
-            return super().batch(step)
+            return super().batches(steps)
 
     return Interrupted(RECIPE, (1,), seed, choose_engine(RECIPE, engine)[0])
 

@@ -36,14 +36,15 @@ def serve(size: str) -> None:
     recipe = Recipe(**SIZES[size])
     trainer = Trainer(recipe, (0,), 0, choice.choose_engine(recipe, "fused")[0])
     state = trainer.initial_state()
-    arrays = (x.astype("<i2").tobytes() for step in range(1, 11) for x in trainer.batch(step))
+    draw = getattr(trainer, "batches", lambda steps: list(map(trainer.batch, steps)))
+    arrays = (x.astype("<i2").tobytes() for batch in draw(range(1, 11)) for x in batch)
     batches = hashlib.sha256(b"".join(arrays)).hexdigest()
     for _ in sys.stdin:
         first, started = state.step, time.process_time()
         while (stepped := time.process_time()) < started + TURN_SECONDS:
             trainer.descend(state, state.step + trainer.bulk)
-        for step in range(first, state.step):
-            trainer.batch(step)
+        for step in range(first, state.step, trainer.bulk):
+            draw(range(step, step + trainer.bulk))
         seconds = {"step": stepped - started, "sampler": time.process_time() - stepped}
         turn = {part: x / (state.step - first) for part, x in seconds.items()}
         print(json.dumps(turn | {"batches": batches}), flush=True)

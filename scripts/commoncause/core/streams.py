@@ -4,6 +4,7 @@ Everything derives from the generator's raw bits, which numpy promises to keep, 
 of its distributions. So a batch is the same under any numpy, engine or interruption.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -33,3 +34,14 @@ class Stream:
         """By Box and Muller's transform."""
         radius = np.sqrt(-2 * np.log1p(-self.uniform(*shape)))
         return radius * np.cos(2 * np.pi * self.uniform(*shape))
+
+
+class Streams(Stream):
+    """Several steps' streams at once. Each fills its own share of the first axis."""
+
+    def __init__(self, purpose: Purpose, seed: int, steps: Sequence[int]) -> None:
+        self._each = [Stream(purpose, seed, step) for step in steps]
+
+    def bits(self, *shape: int) -> Array:
+        share = shape[0] // len(self._each)
+        return np.concatenate([stream.bits(share, *shape[1:]) for stream in self._each])

@@ -7,7 +7,7 @@ import numpy as np
 from commoncause.config.schema import HeldOut, Recipe
 from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
-from commoncause.core.streams import Purpose, Stream
+from commoncause.core.streams import Purpose, Stream, Streams
 from commoncause.process.masks import Batch, training_batch
 from commoncause.process.nets import Process
 from commoncause.process.sampler import Sampler
@@ -48,11 +48,22 @@ class Trainer:
         self.validation_seconds = 0.0
         tokens = recipe.training.batch_size * recipe.process.length
         self.bulk = max(1, min(engine.bulk, BULK_TOKENS // tokens))
+        # Once glibc has freed a block this large, it reuses memory in place of mapping each array.
+        np.empty(16 * 2**20, np.uint8)
 
     def batch(self, step: int) -> Batch:
         stream = Stream(Purpose.TRAINING, self.seed, step)
         tokens = self.sampler.sequences(stream, self.recipe.training.batch_size)
         return training_batch(self.process, tokens, self.held_out)
+
+    def batches(self, steps: range) -> list[Batch]:
+        """The same as `batch` gives. Drawn together, small ones share numpy's overheads."""
+        if self.recipe.process.sampling != "iid":  # how many numbers it draws depends on the batch
+            return list(map(self.batch, steps))
+        stream = Streams(Purpose.TRAINING, self.seed, steps)
+        tokens = self.sampler.sequences(stream, len(steps) * self.recipe.training.batch_size)
+        tokens = tokens.reshape(len(steps), -1, tokens.shape[1])
+        return list(map(Batch, *training_batch(self.process, tokens, self.held_out)))
 
     def initial_state(self) -> State:
         theta = self._initial.copy()
@@ -82,9 +93,7 @@ class Trainer:
         decays = 1 if self._decays is None else engine.upload(self._decays)
         losses = []
         with np.errstate(all="ignore"):  # divergence is reported below, in words
-            for step, batch in zip(
-                steps, engine.upload_batches(list(map(self.batch, steps))), strict=True
-            ):
+            for step, batch in zip(steps, engine.upload_batches(self.batches(steps)), strict=True):
                 loss, dweights = engine.gradient(linear.weights(theta), batch)
                 dtheta = linear.gradient(dweights)
                 optimiser.update(self.recipe.training, step, theta, m, v, dtheta, decays)

@@ -56,7 +56,7 @@ class Contender:
         trainer: Any = Trainer(recipe, (0,), 0, engine)
         self.engine, self.trainer, self.clock = engine, trainer, clock
         self.state = trainer.initial_state()
-        trainer.batch = self.sampler = Stopwatch(trainer.batch, clock)
+        trainer.batches = self.sampler = Stopwatch(trainer.batches, clock)
         self.kernel: Stopwatch | None = None
         if name == "fused":
             engine.kernel.gradient = self.kernel = Stopwatch(engine.kernel.gradient, clock)

@@ -50,7 +50,7 @@ def _measure(recipe: Recipe, rounds: int) -> dict[str, float]:
     state, seconds = trainer.start(), []
     for step in range(1, rounds + 1):
         started = time.process_time()
-        trainer.batch(step)
+        trainer.batches(range(step, step + 1))
         sampled = time.process_time()
         trainer.descend(state, step)
         seconds.append((sampled - started, time.process_time() - sampled))

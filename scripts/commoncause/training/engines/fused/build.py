@@ -19,6 +19,7 @@ from commoncause.model.positions import alibi_slopes
 
 SOURCE = Path(__file__).parent / "kernel"
 MAX_WIDTH, MAX_MLP_WIDTH, MIN_WIDTH = 64, 256, 8
+X86_FLAGS = "-march=native -mprefer-vector-width=512"
 
 
 class Unavailable(UserError):
@@ -53,7 +54,7 @@ def compiler() -> list[str]:
     command = command or [name for name in ("gcc", "clang", "cc") if shutil.which(name)][:1]
     if not command or not shutil.which(command[0]):
         raise Unavailable(f"no C compiler found ({command[0] if command else 'gcc, clang or cc'})")
-    native = "-march=native" if platform.machine() == "x86_64" else ""  # all 64-bit Arm has NEON
+    native = X86_FLAGS if platform.machine() == "x86_64" else ""  # all 64-bit Arm has NEON
     target = shlex.split(os.environ.get("COMMONCAUSE_CFLAGS", native))
     return [*command, "-O2", "-std=gnu11", "-fno-strict-aliasing", "-w", *target]
 
