@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 
 from commoncause.analysis import histories as module
 from commoncause.analysis.histories import LOGITS, SIGMA, Histories, activations
@@ -84,3 +85,13 @@ def test_frequencies_are_those_of_the_sampler():
     counted = (starts[:, None] == pairs).all(axis=-1).mean(axis=0)
     assert counted.sum() == pytest.approx(1)
     np.testing.assert_allclose(frequencies(process, 0, pairs), counted, atol=0.004)
+
+
+def test_contexts_are_stacked_as_xarray_would_and_never_under_anothers_labels():
+    parts = [
+        xr.Dataset({"x": ("case", [n, 2.0]), "name": "c" * n}, {"case": ["a", "b"]}) for n in (1, 2)
+    ]
+    expected = xr.concat(parts, "context", data_vars="all").assign_coords(context=[0, 1])
+    xr.testing.assert_identical(module.stack_contexts(parts), expected)
+    with pytest.raises(ValueError, match="different labels"):
+        module.stack_contexts([parts[0], parts[1].isel(case=[1, 0])])

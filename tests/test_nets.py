@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import combinations, permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,11 +11,13 @@ from scipy import stats
 import commoncause as cc
 from commoncause.config.reading import resolve
 from commoncause.config.recipe import recipe_hash
+from commoncause.config.schema import Recipe
 from commoncause.process import sampler
 from commoncause.process.inference import UNSEEN, posterior
 from commoncause.process.masks import training_batch
 from commoncause.questions.independence.kinds import KINDS, kind
 from commoncause.training.engines.choice import choose_engine
+from commoncause.training.loop import Trainer
 from commoncause.training.state import trainable
 from nets import ASIA, CANCER, SURVEY, enumerations, random_net, random_process
 from test_engines import gradient, log_probabilities
@@ -224,3 +227,20 @@ def test_the_questions_follow_the_net():
     assert resolve({"process": {"hide_after": "Y1"}}).questions == three
     assert resolve({"process": {"latent": "X"}}).questions == (*three, "latents")
     assert resolve({"sweep": {"process.net": ["fork", "chain"]}}).questions == ("comparison",)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_batches_drawn_together_are_those_drawn_apart(seed):
+    process = random_process(seed, sampling=["iid", "stratified"][seed % 4 == 3])
+    recipe = Recipe(process=process, training={"batch_size": 1 + seed})
+    trainer = Trainer(recipe, (0,), seed, SimpleNamespace(bulk=1))
+    steps = range(5, 6 + seed)
+    np.testing.assert_equal(trainer.batches(steps), [trainer.batch(step) for step in steps])
+
+
+def test_a_remembered_posterior_is_of_its_own_process_and_cannot_be_spoilt():
+    evidence = np.array([[UNSEEN, 0, UNSEEN]])
+    for p in (0.7, 0.8, 0.7):
+        found = posterior(cc.make_process(contexts=[p]), 0, evidence)
+        assert found.of[0][0, 0] == pytest.approx(p) and found.chance[0] == pytest.approx(0.5)
+        found.of[0][:], found.chance[:] = 0, 0

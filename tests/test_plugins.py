@@ -202,6 +202,18 @@ def test_checkpoints_that_differ_by_run_are_refused(runs):
         cc.analyse_runs("a.py", runs)
 
 
+def test_the_other_checkpoints_may_get_a_cheaper_analysis(runs):
+    both, one = (
+        "xr.Dataset({'x': ('context', [1, 2]), 'y': 5})",
+        "xr.Dataset({'x': ('context', [3, 4])})",
+    )
+    others = f"def analyse_others(model, probe):\n    return {one}"
+    Path("a.py").write_text(ANALYSE.format(both) + others)
+    found = cc.analyse_runs("a.py", runs, probe={"sequences": 20}).isel(model=0)
+    np.testing.assert_equal(found["x"].values, [[1, 2], [3, 4]])
+    np.testing.assert_equal(found["y"].values, [5, np.nan])
+
+
 def test_one_plugin_shows_anothers_analysis_with_the_plain_figure(runs):
     Path("base.py").write_text(ANALYSE.format("xr.Dataset({'x': ('context', [1., 2])})"))
     Path("top.py").write_text(

@@ -203,8 +203,15 @@ def each_context(model: Transformer, probe: Array) -> Iterator[Histories]:
 
 
 def stack_contexts(parts: list[xr.Dataset]) -> xr.Dataset:
-    stacked = xr.concat(parts, "context", data_vars="all", coords="minimal", compat="override")
-    return stacked.assign_coords(context=np.arange(len(parts)))
+    """The parts have the same labels. `xr.concat` would align them, at many times the cost."""
+    first, each = parts[0], [part.variables for part in parts]
+    if not all(x[name].equals(each[0][name]) for x in each[1:] for name in first.coords):
+        raise ValueError("the contexts' results have different labels")
+    stacked = {
+        name: (("context", *each[0][name].dims), np.stack([x[name].values for x in each]))
+        for name in first.data_vars
+    }
+    return xr.Dataset(stacked, first.coords).assign_coords(context=np.arange(len(parts)))
 
 
 def by_context(

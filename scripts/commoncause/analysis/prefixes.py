@@ -16,6 +16,11 @@ from commoncause.process.nets import PARENT, Process
 
 def all_prefixes(process: Process, length: int) -> Array:
     """Every run of distinct variables with every choice of values; length 1 is in token order."""
+    return _all_prefixes(process, length).copy()
+
+
+@lru_cache(16)
+def _all_prefixes(process: Process, length: int) -> Array:
     orders = np.array(list(permutations(range(process.variables), length)))
     values = (np.indices(process.sizes[order]).reshape(length, -1).T for order in orders)
     return np.vstack([process.first_symbol[x] + y for x, y in zip(orders, values, strict=True)])
@@ -44,13 +49,8 @@ def signs(symbols: Array) -> Array:
 
 def frequencies(process: Process, context: int, prefixes: Array) -> Array:
     """The exact probability of each prefix, given that it is one of these."""
-    chance = _chances(process, context, tuple(map(tuple, prefixes.tolist())))
+    chance = posterior(process, context, evidence_of(process, prefixes)).chance
     return chance / chance.sum()
-
-
-@lru_cache(256)  # an analysis asks about the same few sets again and again
-def _chances(process: Process, context: int, prefixes: tuple[tuple[int, ...], ...]) -> Array:
-    return posterior(process, context, evidence_of(process, np.array(prefixes))).chance
 
 
 def balanced(process: Process, context: int, prefixes: Array) -> Array:

@@ -29,6 +29,7 @@ def analyse_runs(
     """The analysis's variables, with the added dimensions `model` and `stage`.
 
     A module that names its own `checkpoints` gets the dimension `checkpoint` in place of `stage`.
+    Its `analyse_others`, if it has one, takes all but the first; what that leaves out is NaN.
     """
     analyse = analysis.analyse if isinstance(analysis, ModuleType) else analysis
     who = getattr(analysis, "__file__", None) or getattr(analysis, "__name__", "the analysis")
@@ -39,11 +40,12 @@ def analyse_runs(
             raise UserError(f"{who}: checkpoints must be the same for all runs: {first}, {other}")
         dim, weights = "checkpoint", {name: name for name in first}
 
-    def measure(run: Run, name: str) -> xr.Dataset:
+    def measure(run: Run, name: str, first: bool) -> xr.Dataset:
+        function = analyse if first else getattr(analysis, "analyse_others", analyse)
         model = run.model(name)  # with the copy of the probe, its own to change
-        return checked(analyse(model, probe.astype(np.int64)), model.process.contexts, str(who))
+        return checked(function(model, probe.astype(np.int64)), model.process.contexts, str(who))
 
-    grid = [[measure(run, name) for run in runs] for name in weights.values()]
+    grid = [[measure(run, x, not i) for run in runs] for i, x in enumerate(weights.values())]
     try:
         stacked = xr.combine_nested(
             grid,

@@ -42,15 +42,17 @@ def _library() -> Any:
 
 def of(model: Transformer) -> "Tapped | None":
     """None without a compiler, or if the model is more than its float32 weights."""
+    modules = dict(model.named_modules(remove_duplicate=False))
     untouched = type(model) is Transformer and all(
         (x is model.blocks or type(x).__module__.startswith("commoncause.model."))
         and not (x._forward_hooks or x._forward_pre_hooks or "forward" in vars(x))
-        for x in model.modules()
+        for x in modules.values()
     )
     watched = nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks
     if not untouched or watched or model.config.width > WIDEST or not _library():
         return None
-    tensors = dict(model.named_parameters(remove_duplicate=False))
+    own = ((name, x._parameters.items()) for name, x in modules.items())
+    tensors = {f"{name}.{key}": x for name, each in own for key, x in each if x is not None}
     shapes = Parameters(model.config, model.process.vocabulary).shapes
     found = {key: (x.shape, x.dtype, x.is_cpu) for key, x in tensors.items()}
     if found != {key: (shape, torch.float32, True) for key, shape in shapes.items()}:

@@ -61,7 +61,7 @@ def imported(path: Path, root: Path, package: str | None = None) -> set[Path]:
     `package` keeps to one package, for a root that holds every installed one.
     """
     found: set[Path] = set()
-    for level, parts in _imports(parse(path)):
+    for level, parts in imports(parse(path)):
         if level:
             found.update(_files(path.absolute().parents[level - 1], parts))
         elif package in (None, parts[0]):
@@ -77,7 +77,7 @@ def _files(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
 
 
 @cache
-def _imports(tree: ast.Module) -> list[tuple[int, tuple[str, ...]]]:
+def imports(tree: ast.Module) -> list[tuple[int, tuple[str, ...]]]:
     """Each name that may be a module, with the number of its leading dots."""
     found, waiting = [], list[ast.AST](tree.body)
     while waiting:

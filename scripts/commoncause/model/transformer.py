@@ -54,9 +54,11 @@ class Transformer(nn.Module):
             self.pos_embed.register_buffer("W_pos", table, persistent=False)
         slopes = torch.tensor(alibi_slopes(config), dtype=dtype)
         self.register_buffer("slopes", slopes, persistent=False)
-        self._points = {name for name, x in self.named_modules() if isinstance(x, HookPoint)}
-        for name in self._points:
-            self.get_submodule(name).name = name
+        self._points = set[str]()
+        for name, module in self.named_modules():
+            if isinstance(module, HookPoint):
+                module.name = name
+                self._points.add(name)
 
     def forward(
         self, tokens: Any, sight: Tensor | Continuation | None = None, tap: Tap = layers.no_tap

@@ -5,6 +5,7 @@ has a factor that is 1 at the states which its evidence allows. Z's derivative b
 then the variable's unnormalised posterior, so one pass back gives them all (Darwiche, 2003).
 """
 
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from commoncause.process.nets import Process, Tables
 UNSEEN = -1
 CASE = -1  # the axis of the cases, among those that the variables name
 BLOCK = 2**22  # numbers held at once
+FEW = 256  # cases, whose cost is all overhead; analyses ask about the same few for every model
 
 Axes = tuple[int, ...]
 
@@ -27,6 +29,18 @@ class Posterior(NamedTuple):
 
 def posterior(process: Process, context: int, evidence: Array) -> Posterior:
     """`evidence` is [case, variable], of states or UNSEEN. It may stop short of the latent ones."""
+    if not 0 < len(evidence) <= FEW:
+        return _posterior(process, context, evidence)
+    chance, of = _remembered(process, context, tuple(map(tuple, evidence.tolist())))
+    return Posterior(chance.copy(), [x.copy() for x in of])
+
+
+@lru_cache(256)
+def _remembered(process: Process, context: int, evidence: tuple[tuple[int, ...], ...]) -> Posterior:
+    return _posterior(process, context, np.array(evidence))
+
+
+def _posterior(process: Process, context: int, evidence: Array) -> Posterior:
     net = process.nets[context]
     missing = len(process.names) - evidence.shape[1]
     evidence = np.pad(evidence, ((0, 0), (0, missing)), constant_values=UNSEEN)

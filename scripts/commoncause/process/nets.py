@@ -62,6 +62,13 @@ class Process:
         self.context_of, self.variable_of, self.value_of = meaning
         self._is_given = np.isin(self.variable_of, self.given)
 
+    # By its config, so that what is remembered of one model's process serves the next.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Process) and self.config == other.config
+
+    def __hash__(self) -> int:
+        return hash((tuple(self.names), self.vocabulary))
+
     def token(self, context: Any, variable: Any, value: Any) -> Any:
         """The token of a (context, variable, value); arrays broadcast."""
         return 1 + context * self.width + self.first_symbol[variable] + value

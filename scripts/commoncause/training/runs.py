@@ -61,17 +61,18 @@ def read_run(path: str | Path) -> Run:
     config = storage.stored_config(dataset)
     recipe = Recipe.model_validate({key: config[key] for key in Recipe.model_fields})
     parameters = Parameters(recipe.model, recipe.process.vocabulary)
-    arrays = {key: dataset[key].values for key in parameters.shapes}
-    kl = np.stack([dataset[f"kl_{name}"].values for name in POSITIONS], axis=-1)
+    stored = {name: x.values for name, x in dataset.variables.items()}
+    arrays = {key: stored[key] for key in parameters.shapes}
+    kl = np.stack([stored[f"kl_{name}"] for name in POSITIONS], axis=-1)
     checkpoints = {
         str(name): Checkpoint(
-            int(dataset["checkpoint_step"].values[index]),
+            int(stored["checkpoint_step"][index]),
             parameters.pack({key: array[index] for key, array in arrays.items()}),
             kl[index],
         )
-        for index, name in enumerate(dataset["checkpoint"].values)
+        for index, name in enumerate(stored["checkpoint"])
     }
-    curve = [dataset["step"].values, *(dataset[f"curve_{name}"].values for name in CURVE[1:])]
+    curve = [stored["step"], *(stored[f"curve_{name}"] for name in CURVE[1:])]
     return Run(
         recipe=recipe,
         held_out=tuple(json.loads(dataset.attrs["held_out"])),
@@ -87,7 +88,7 @@ def _checksum(dataset: xr.Dataset) -> str:
     """Of all the numbers. Format 1 has no other, and this one outlasts saving the file again."""
     digest = hashlib.sha256()
     for name in sorted(map(str, dataset.data_vars)):
-        values = _widened(dataset[name].values)
+        values = _widened(dataset.variables[name].values)
         digest.update(np.nan_to_num(values).tobytes())  # NaN has many bit patterns
     return digest.hexdigest()
 

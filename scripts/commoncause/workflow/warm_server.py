@@ -13,9 +13,12 @@ import tempfile
 import threading
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE
+from commoncause.core.sources import imports, parse
 from commoncause.workflow.warm import ACCEPTED, Request
 
 ALWAYS = (
@@ -58,11 +61,11 @@ def serve(listener: socket.socket) -> tuple[socket.socket, Request] | None:
     return None
 
 
-def _sources() -> dict[object, bytes]:
+def _sources() -> dict[Path, bytes]:
     return {path: path.read_bytes() for path in PACKAGE.rglob("*.py")}
 
 
-def _prepared(client: socket.socket, sources: dict[object, bytes]) -> Request | None:
+def _prepared(client: socket.socket, sources: dict[Path, bytes]) -> Request | None:
     """None if the job is gone or has an environment of its own. Or if our code has been edited:
     the job's digest would then vouch for code that did not run."""
     try:
@@ -74,7 +77,10 @@ def _prepared(client: socket.socket, sources: dict[object, bytes]) -> Request | 
         return None
     for module in (*ALWAYS, *request.modules):
         import_module(module)
-    import_module("commoncause.questions.registry").built_in()  # which remembers what it parsed
+    import_module("commoncause.questions.registry").built_in()
+    with suppress(UserError):  # a file that is being edited
+        for path in sources:
+            imports(parse(path))  # remembered by content; a job's digest asks about most of them
     gc.freeze()  # or each fork's collector would copy these pages
     if _sources() != sources:
         sources.clear()  # for good: the edit may be undone, but not an import of it

@@ -47,11 +47,25 @@ glossary = {
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     layer = sparse_layer(model, probe)
     measured = by_context(model, probe, lambda x: _measure(x, node_hook(layer)))
-    kl = divergences(model, probe, np.zeros(probe.shape[1], int), 1).isel(bin=0)
     baselines = xr.DataArray(
         baseline_kl(model.process), {"predictor": list(PREDICTORS)}, ("context", "predictor")
     )
-    return measured.merge(kl).assign(kl_baseline=baselines, sparse_layer=layer + 1)
+    return measured.merge(_kl(model, probe)).assign(kl_baseline=baselines, sparse_layer=layer + 1)
+
+
+def answers(model: Transformer, probe: Array) -> xr.Dataset:
+    """Those of the measures that need only the model's predictions."""
+    counts = list(range(1, model.process.children + 1))
+
+    def measure(histories: Histories) -> xr.Dataset:
+        log_odds = gain.log_odds(histories)["log_odds"].values[: len(counts)]
+        return xr.Dataset({"log_odds": ("agreeing", log_odds)}, {"agreeing": counts})
+
+    return by_context(model, probe, measure).merge(_kl(model, probe))
+
+
+def _kl(model: Transformer, probe: Array) -> xr.Dataset:
+    return divergences(model, probe, np.zeros(probe.shape[1], int), 1).isel(bin=0)
 
 
 def _measure(histories: Histories, hook: str) -> xr.Dataset:

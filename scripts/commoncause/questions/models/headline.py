@@ -23,6 +23,14 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     return found.assign(kl_supervised=after_sets.supervised_kl(model, probe))
 
 
+def analyse_others(model: Transformer, probe: Array) -> xr.Dataset:
+    """Beside the analysed checkpoint, the report shows only the answers."""
+    found = asking.by_context(model, probe, _held_out)
+    if not model.process.config.unlike_paper:
+        return measures.answers(model, probe).merge(found[list(example.glossary)])
+    return found
+
+
 def _held_out(asker: Asker) -> xr.Dataset:
     process, cases = asker.process, asker.cases(asker.process.given)
     (answer,) = asker.ask([cases])

@@ -7,6 +7,7 @@ import xarray as xr
 
 from commoncause.analysis.design import Design, size, unit_belief
 from commoncause.analysis.functional_layer import node_hook, node_means, sparse_layer
+from commoncause.analysis.histories import stack_contexts
 from commoncause.config.recipe import run_name
 from commoncause.core.arrays import Array
 from commoncause.core.glossary import described
@@ -45,9 +46,8 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
             }
         )
 
-    contexts = range(model.process.contexts)
-    found = xr.concat([measure(context) for context in contexts], "context")
-    return found.assign(sparse_layer=layer + 1).assign_coords(context=contexts, coordinate=PLANES)
+    found = stack_contexts([measure(context) for context in range(model.process.contexts)])
+    return found.assign(sparse_layer=layer + 1).assign_coords(coordinate=PLANES)
 
 
 def with_weights(runs: Sequence[Run], checkpoints: Sequence[str], probe: Array) -> xr.Dataset:

@@ -106,7 +106,7 @@ def measure(histories: Histories) -> xr.Dataset:
     gain = decompose(sample(1), sample(process.children), read_out, plane, list(writers))
     if norm == "none":  # the residual may shrink, but no read-out grows by it
         gain = gain.assign({name: np.nan * gain[name] for name in SHRINKAGE})
-    return gain.assign(_log_odds(histories))
+    return gain.merge(log_odds(histories))
 
 
 def decompose(
@@ -147,7 +147,7 @@ def decompose(
     )
 
 
-def _log_odds(histories: Histories) -> dict[str, xr.DataArray]:
+def log_odds(histories: Histories) -> xr.Dataset:
     """The parent's log-odds beyond its prior, in units of the seen children's mean lambda."""
     process, context = histories.process, histories.context
     prior = np.log(process.prior[context] / (1 - process.prior[context]))
@@ -166,7 +166,5 @@ def _log_odds(histories: Histories) -> dict[str, xr.DataArray]:
         ideal = abs(bayes) / evidence.mean(axis=1) @ weight
         rows.append([*scaled.mean(axis=1) @ weight, ideal, read[SIGMA].mean(axis=(0, 2)) @ weight])
     names = ("log_odds", "log_odds_size", "log_odds_bayes", "sigma")
-    return {
-        name: xr.DataArray(column, {"case": list(cases)})
-        for name, column in zip(names, np.array(rows).T, strict=True)
-    }
+    columns = zip(names, np.array(rows).T, strict=True)
+    return xr.Dataset({name: ("case", x) for name, x in columns}, {"case": list(cases)})
