@@ -115,6 +115,10 @@ def contested() -> str:
     }
     for _, cell in cells.each(settings):
         rows[cell["setting"].item()] = [wording.estimate(cell[f"{x}_claim"]) for x in claims]
+    fresh = _numbers("scaled", "contested").sel(checkpoint="selected")
+    rows["scaled embeddings, on fresh seeds"] = [
+        wording.estimate(fresh[f"{x}_claim"]) for x in claims
+    ]
     frame = pd.DataFrame.from_dict(rows, "index", columns=[f"`{x}`" for x in claims])
     return _table(frame.reset_index(names="models"))
 
