@@ -17,7 +17,7 @@ from commoncause.training import learning
 from commoncause.training.engines.choice import choose_engine
 from commoncause.training.engines.fused import build
 from commoncause.workflow import machine, memory, resources
-from workflows import ROOT
+from workflows import ROOT, Workflow
 
 
 @pytest.fixture
@@ -107,6 +107,14 @@ def test_a_local_run_has_one_gpu_and_the_memory_of_its_container(tmp_path):
         workflow = SimpleNamespace(global_resources=totals, register_resource=totals.__setitem__)
         assert machine.set_totals(workflow) == expected.get("mem_mb")
         assert totals == expected
+
+
+@pytest.mark.slow
+def test_only_a_users_own_rate_of_jobs_keeps_the_scheduler_waking(tmp_path):
+    workflow, probe = Workflow.copy(tmp_path, "study: mine"), "results/mine/data/probe.nc"
+    assert "Submitting maximum" not in workflow.run("--verbose", probe)
+    limited = workflow.run("--force", "--max-jobs-per-timespan", "5/1s", "--verbose", probe)
+    assert "Submitting maximum 5 job(s)" in limited
 
 
 def test_cuda_is_made_repeatable_before_it_is_used(monkeypatch):

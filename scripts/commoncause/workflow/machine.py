@@ -1,5 +1,6 @@
-"""Keep a local run within this machine's memory and its GPU."""
+"""Keep a local run within this machine's memory and its GPU, and its scheduler idle."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import psutil
 
 from commoncause.core.errors import UserError
+
+DEFAULT_RATE = (100, 1)  # Snakemake's: so many jobs in so many seconds
 
 
 def megabytes(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
@@ -34,6 +37,16 @@ def set_totals(workflow: Any) -> int | None:
         return None
     workflow.register_resource("mem_mb", total := megabytes())
     return total
+
+
+def lift_default_rate(workflow: Any) -> None:
+    """Under a limit on the rate of jobs, each that ends leaves Snakemake a timer that wakes its
+    scheduler every second, and in a long run these fill a core. A user's own limit stays."""
+    settings = workflow.scheduling_settings
+    limit = settings.max_jobs_per_timespan
+    moot = workflow.local_exec or (workflow.nodes or math.inf) <= DEFAULT_RATE[0]
+    if moot and limit and (limit.max_jobs, limit.timespan) == DEFAULT_RATE:
+        settings.max_jobs_per_timespan = None
 
 
 def check_fit(rule: str, needed: float, total: int) -> None:

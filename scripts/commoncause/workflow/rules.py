@@ -112,6 +112,7 @@ class Rules:
         detached = workflow.remote_execution_settings.immediate_submit
         if workflow.execution_settings.lock and not detached:
             locks.own_jobs(Path(".snakemake"))
+        machine.lift_default_rate(workflow)
         if not workflow.local_exec:
             return None
         warm.start()
