@@ -218,15 +218,15 @@ def test_hooks_and_edits(norm, positions):
 
 def interrupt(monkeypatch, path, **settings):
     """Leave the resume file of a run that was stopped at step 10."""
-    batch = Trainer.batch
+    batches = Trainer.batches
 
-    def signalling(self, step):
-        if step == 10:
+    def signalling(self, steps):
+        if 10 in steps:
             os.kill(os.getpid(), signal.SIGTERM)
-        return batch(self, step)
+        return batches(self, steps)
 
     with monkeypatch.context() as patch, pytest.raises(cc.UserError, match="stopped at step 10"):
-        patch.setattr(Trainer, "batch", signalling)
+        patch.setattr(Trainer, "batches", signalling)
         cc.train(0, path=path, **settings)
 
 
