@@ -84,7 +84,9 @@ def save(figure: Figure, paths: Iterable[str | Path]) -> None:
         with mpl.rc_context(getattr(figure, "rc", {})):
             layout.execute(figure)
         figure.set_dpi(on_screen)
-        figure.set_layout_engine("none")
+        # Not "none": that leaves a stand-in, for whose sake each file would be drawn twice.
+        with mpl.rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)
     for path in map(Path, paths):
         undated = _UNDATED.get(path.suffix)
         with atomic(path) as scratch, mpl.rc_context(page.FILES):
