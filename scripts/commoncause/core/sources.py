@@ -1,8 +1,10 @@
 """The Python files that a file depends on, found by reading its imports."""
 
 import ast
+import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
+from itertools import accumulate
 from pathlib import Path
 
 from commoncause.core.errors import UserError
@@ -60,20 +62,14 @@ def imported(path: Path, root: Path, package: str | None = None) -> set[Path]:
 
     `package` keeps to one package, for a root that holds every installed one.
     """
-    found: set[Path] = set()
+    stems: set[str] = set()  # as text: every job does this for a hundred files, and Path is slow
     for level, parts in imports(parse(path)):
-        if level:
-            found.update(_files(path.absolute().parents[level - 1], parts))
-        elif package in (None, parts[0]):
-            found.update(_files(root, parts))
-    return found
-
-
-def _files(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
-    """Importing a.b runs a/__init__.py too."""
-    for part in parts:
-        folder /= part
-        yield from filter(Path.is_file, (folder / "__init__.py", folder.with_name(f"{part}.py")))
+        if level or package in (None, parts[0]):
+            folder = str(path.absolute().parents[level - 1] if level else root)
+            # Importing a.b runs a/__init__.py too.
+            stems.update(f"{folder}/{x}" for x in accumulate(parts, "{}/{}".format))
+    files = (stem + end for stem in stems for end in ("/__init__.py", ".py"))
+    return set(map(Path, filter(os.path.isfile, files)))
 
 
 @cache
