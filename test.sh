@@ -13,7 +13,7 @@ if [[ ${1:-} == --full ]]; then
 else
     echo "Leaving out the slow tests (smoke study, reruns, SLURM, browser, wheel, TransformerLens, sanitizers): see --full."
 fi
-enter_venv "$extras"
+enter_test_venv "$extras"
 
 ruff check .
 ruff format --check .

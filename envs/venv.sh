@@ -45,3 +45,9 @@ enter_venv() {
     fi
     export PATH=$venv/bin:$PATH
 }
+
+# The tests import a small part of what is installed, in hundreds of processes: compile that, once.
+enter_test_venv() {
+    unset PYTHONDONTWRITEBYTECODE
+    PIP_COMPILE=0 enter_venv "$1"
+}

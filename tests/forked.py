@@ -15,12 +15,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from commoncause.config.reading import resolve
-from commoncause.core.installation import ROOT
-from commoncause.workflow import paths, targets
+from commoncause.core.installation import PACKAGE, ROOT
+from commoncause.core.sources import imports, parse
+from commoncause.workflow import paths, targets, warm
 from commoncause.workflow.digests import Digests
 from commoncause.workflow.plan import Plan
 
-for module in ("netCDF4", "matplotlib.backends.backend_pdf", "commoncause.report.page"):
+for module in (*warm.RUNNING, *warm.DRAWING, "netCDF4", "commoncause.report.page"):
     import_module(module)
 
 
@@ -46,6 +47,8 @@ def pending(settings, target=None):
 
 def run(settings, target=None, fault=lambda step: None):
     """How many jobs of each rule ran. `fault` is called in each job, before its script."""
+    for path in PACKAGE.rglob("*.py"):
+        imports(parse(path))  # here, and not again in each fork
     steps = pending(settings, target)
     for step in steps:
         job(settings, step.script, step.path, lambda step=step: fault(step))

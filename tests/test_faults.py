@@ -80,7 +80,8 @@ def test_twenty_kills_at_random_moments(tmp_path):
 
 @pytest.mark.slow
 def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
-    workflow = Workflow.copy(tmp_path, "seeds: 1\nheld_out: 0\ntraining: {steps: 1500}")
+    study = "seeds: 1\nheld_out: 0\ntraining: {steps: 1500, batch_size: 96}"
+    workflow = Workflow.copy(tmp_path, study)
     first = workflow.start("models", start_new_session=True)
     wait_until(lambda: list(workflow.folder.glob("results/models/*/logs/*.log")))
     os.killpg(first.pid, signal.SIGSTOP)  # so that it cannot finish first
@@ -138,7 +139,8 @@ def slurm(need):
 @pytest.mark.slow
 def test_a_study_and_a_plugin_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     study = (ROOT / "studies" / "smoke.yaml").read_text().replace("steps: 300", "steps: 3000")
-    workflow = Workflow.copy(tmp_path, study + "questions: []\nplugins: ablation.py\n")
+    study = study.replace("seeds: [1, 2]", "seeds: [1]") + "questions: []\nplugins: ablation.py\n"
+    workflow = Workflow.copy(tmp_path, study)
     (workflow.folder / "ablation.py").write_text(blocks("extending.md")[0])
     save_often(workflow)
     log = tmp_path / "log"
@@ -175,7 +177,7 @@ def test_a_study_and_a_plugin_on_slurm_with_a_cancelled_job(tmp_path, slurm):
         int(line.split("M")[0]) for line in submitted if "c0_seed1" in line and "train" in line
     )
     assert retry > 1.9 * first
-    assert len(submitted) < 16  # some thirty jobs, in groups
+    assert len(submitted) < 12  # some twenty jobs, in groups
 
 
 def trainers(workflow):

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+import torch
 
 import second_opinion
 from commoncause.config.recipe import recipe_hash, run_names
@@ -98,7 +99,9 @@ def test_the_claims_that_differ_are_those_discussed():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("checkpoint", ["selected", "blind", "last"])
-def test_a_second_program_finds_the_same_scorecard(checkpoint):
+def test_a_second_program_finds_the_same_scorecard(checkpoint, request):
+    torch.set_flush_denormal(True)  # sparse attention underflows, which is slow on Intel
+    request.addfinalizer(lambda: torch.set_flush_denormal(False))
     paths = [ROOT / "pretrained" / f"{run}.nc" for run in run_names(config_of("pretrained"))]
     theirs, ours = second_opinion.scorecard(paths, checkpoint), scorecard(checkpoint).to_dataframe()
     assert theirs.keys() == set(ours.index)

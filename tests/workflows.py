@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from commoncause.config import reading, sweep
+from dry_runs import dry_run
 
 ROOT = Path(__file__).parents[1]
 # Every cell of the studies of richer processes.
@@ -43,12 +44,14 @@ class Workflow:
         (folder / "study.yaml").write_text(study)
         return cls(source, folder)
 
+    @property
+    def options(self):
+        return ["--configfile", self.study, "-s", self.source / "Snakefile", "--cores", "2"]
+
     def start(self, *arguments, env=None, **options):
         python = self.source / ".venv" / Path(sys.executable).relative_to(sys.prefix)
-        command = [python, "-m", "snakemake", "--configfile", self.study]
-        command += ["-s", self.source / "Snakefile", "--cores", "2", *arguments]
         return subprocess.Popen(
-            command,
+            [python, "-m", "snakemake", *self.options, *arguments],
             cwd=self.folder,
             env=os.environ | (env or {}),
             stdout=options.pop("stdout", subprocess.PIPE),
@@ -65,7 +68,7 @@ class Workflow:
 
     def plan(self, *arguments):
         """How many jobs of each rule would run."""
-        return jobs(self.run("--dry-run", *arguments))
+        return jobs(dry_run(self.folder, [*self.options, *arguments]))
 
     def models(self):
         return sorted(self.folder.glob("results/models/*/*.nc"))
