@@ -16,7 +16,8 @@ from commoncause.questions.registry import asked, built_in
 from commoncause.results import tidy
 
 SETTINGS = (*Recipe.model_fields, "seeds", "held_out", "probe", "bootstrap", "sweep")
-BELOW = {"repaired": ["generalise"], "scaled": ["open-points"]}  # what an overlay is laid over
+# What an overlay is laid over.
+BELOW = {"repaired": ["generalise"], "scaled": ["open-points"], "unfactored": ["factored"]}
 
 
 def config_of(study: Path) -> Config:

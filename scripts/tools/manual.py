@@ -27,6 +27,7 @@ RECORDS = {  # the model, what it is told, and the overlays that repeat it
     "generalise": ("the paper's model, 63 contexts", "nothing", "generalise"),
     "repaired": ("the same, taught its own answer", "order is arbitrary", "generalise repaired"),
     "factored": ("factored embeddings, 19 contexts", "each token's role", "factored"),
+    "unfactored": ("its control, with free embeddings", "nothing", "factored unfactored"),
 }
 NETS = {
     "collider": "A, after B and E",
@@ -83,7 +84,7 @@ def records() -> str:
     """At the last checkpoint, as means."""
     paper = _numbers("controls", "selection").sel(role="held-out", checkpoint="last")
     found = {"paper": (paper["kl_mean"], paper["log_odds_mean"])}
-    for study in ("generalise", "factored"):
+    for study in ("generalise", "factored", "unfactored"):
         numbers = _numbers(study, "sweep").sel(role="held-out")
         found[study] = (numbers["kl_parent_mean"], 2 * numbers["log_odds_share_mean"])
     repaired = _numbers("repaired", "repair").sel(role="held-out", refit="own tokens, own answer")
@@ -161,17 +162,20 @@ def known() -> str:
     )
     return _wrapped(
         "**The models know the held-out answer, and cannot say it.** Two effects that agree are "
-        f"worth 2 times the log-odds of one. At their last step the 45 give {direct} when asked "
-        f"directly, and {indirect} when asked through orders that they were taught."
+        f"worth 2 times the log-odds of one. At their last step the 45 models give {direct}. "
+        f"Two predictions that they were taught, which we combine by Bayes's rule, give {indirect}."
     )
 
 
 def shared() -> str:
-    numbers = _numbers("factored", "sweep").sel(role="held-out")
+    factored, free = (
+        wording.estimate(2 * _numbers(study, "sweep")["log_odds_share_mean"], role="held-out")
+        for study in ("factored", "unfactored")
+    )
     return _wrapped(
-        "**Shared token vectors make them generalise.** A model that is told which tokens play the "
-        f"same part in each context gives {wording.estimate(2 * numbers['log_odds_share_mean'])} "
-        "directly, with no choice of checkpoint."
+        "**Shared token vectors make a model generalise.** Told which tokens play the same part in "
+        f"each of 19 contexts, it gives {factored} itself, with no choice of checkpoint. Trained "
+        f"alike but not told, it gives {free}. Each is of 15 models, from 5 seeds."
     )
 
 
