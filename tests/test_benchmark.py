@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import os
 import subprocess
 import sys
 
@@ -59,6 +60,32 @@ print(json.dumps(race("tiny", Recipe(training={"batch_size": 4}), ENGINES[:2], 1
     assert fused["speed_over_eager_torch"] == fused["speed_over_best_torch"]
     assert 0 < fused["share_sampling"] < fused["share_outside_kernel"] < 1
     assert fused["peak_memory_mb"] < torch["peak_memory_mb"]
+
+
+def test_a_race_compiles_into_a_fresh_cache_and_says_why_compiling_failed(tmp_path):
+    program = """
+import os
+from commoncause.training.benchmark import contender, race
+from commoncause.config.schema import Recipe
+
+def tune(self, compiled):
+    raise RuntimeError(f"the cache holds {os.listdir(os.environ['TORCHINDUCTOR_CACHE_DIR'])}")
+
+contender.Contender.tune = tune
+rows = race.race("tiny", Recipe(training={"batch_size": 4}), race.ENGINES[::2], 1, tuned=True)
+print(*(row["engine"] for row in rows))
+"""
+    (tmp_path / "built for another processor").touch()
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        cwd=ROOT / "scripts",
+        env=os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert done.stdout == "fused\n"
+    assert "is left out: RuntimeError('the cache holds []')" in done.stderr
 
 
 def test_threads_are_raced_without_torch():

@@ -130,6 +130,11 @@ def pin(threads: int) -> None:
 # What the main process asks of this one.
 
 
+def compile_into(folder: str) -> None:
+    """torch.compile's own cache would hand a run held to AVX2 the code written for AVX-512."""
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder
+
+
 def start(recipe: Recipe, name: str, threads: int, tuned: bool, by_wall: bool) -> None:
     """`fused-apart` is a run of its own on each thread: all that the cores could give."""
     pin(threads)

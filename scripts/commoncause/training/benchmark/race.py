@@ -5,6 +5,7 @@ import multiprocessing
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 Row = dict[str, Any]
 PAPER_STEPS = 45 * 20_000
 ENGINES = [("fused", 1), ("torch", 1), ("torch-compile", 1)]
+NOT_COMPILED = "%s: torch.compile, which needs g++ and no space in the path, is left out: %.300r"
 SCALES = {
     "batch_size": (96, 384, 1536, 3840),
     "triplets": (15, 30, 120, 240),
@@ -48,15 +50,15 @@ def race(
     with ExitStack() as stack:
         # Forked, since this process has not imported torch and a spawned one would rerun the entry.
         fork = multiprocessing.get_context("fork")
+        cache = stack.enter_context(TemporaryDirectory())
         yardstick, ready = stack.enter_context(ProcessPoolExecutor(1, fork)), {}
         for name, threads in entrants:
             log.info("%s: preparing %s", size, name)
             worker = stack.enter_context(ProcessPoolExecutor(1, fork))
+            worker.submit(contender.compile_into, cache).result()
             started = worker.submit(contender.start, recipe, name, threads, tuned, by_wall)
-            if name == "torch-compile" and started.exception():
-                log.warning(
-                    "torch.compile is left out: it failed. It needs g++, and no space in the path"
-                )
+            if name == "torch-compile" and (error := started.exception()):
+                log.warning(NOT_COMPILED, size, error)
             else:
                 started.result()
                 ready[name, threads] = worker
