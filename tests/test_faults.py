@@ -129,7 +129,8 @@ def slurm(need):
         pytest.skip("a local SLURM needs root")
     with tempfile.TemporaryDirectory(dir="/tmp") as state:  # a socket's path must be short
         script = ROOT / "tests" / "local-slurm.sh"
-        subprocess.run([script, "start", state], check=True, capture_output=True)
+        roomy = os.environ | {"LOCAL_SLURM_CPUS": "64"}  # so that no request waits for ever
+        subprocess.run([script, "start", state], check=True, capture_output=True, env=roomy)
         try:
             yield {"PATH": f"{state}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"}
         finally:
@@ -141,6 +142,7 @@ def test_a_study_and_a_plugin_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     study = (ROOT / "studies" / "smoke.yaml").read_text().replace("steps: 300", "steps: 3000")
     study = study.replace("seeds: [1, 2]", "seeds: [1]") + "questions: []\nplugins: ablation.py\n"
     workflow = Workflow.copy(tmp_path, study)
+    workflow.cores = ()  # as the manual has it
     (workflow.folder / "ablation.py").write_text(blocks("extending.md")[0])
     save_often(workflow)
     log = tmp_path / "log"
@@ -178,6 +180,7 @@ def test_a_study_and_a_plugin_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     )
     assert retry > 1.9 * first
     assert len(submitted) < 12  # some twenty jobs, in groups
+    assert max(map(int, slurm_says("squeue", "--noheader", "--states=all", "--format=%C"))) == 4
 
 
 def trainers(workflow):

@@ -29,6 +29,7 @@ class Workflow:
     source: Path
     folder: Path
     study: str = "study.yaml"
+    cores: tuple = ("--cores", "2")
 
     @classmethod
     def copy(cls, parent, study):
@@ -46,7 +47,7 @@ class Workflow:
 
     @property
     def options(self):
-        return ["--configfile", self.study, "-s", self.source / "Snakefile", "--cores", "2"]
+        return ["--configfile", self.study, "-s", self.source / "Snakefile", *self.cores]
 
     def start(self, *arguments, env=None, **options):
         python = self.source / ".venv" / Path(sys.executable).relative_to(sys.prefix)

@@ -24,3 +24,9 @@ groups:
 group-components:
   analyses: 6
   results: 100
+
+# A group asks for a CPU for each job that it runs at once. Without a limit, no node might have enough.
+resources:
+  abreast: 4
+set-resource-scopes:
+  abreast: local

@@ -76,14 +76,15 @@ class Rules:
         """As --forcerun does, which would also make a target of the file."""
         self.workflow.dag.forcefiles.add(path)
 
-    def resources(self, rule: str) -> dict[str, Callable[..., int]]:
+    def resources(self, rule: str) -> dict[str, Callable[..., int] | int]:
         def runtime(wildcards: Any, attempt: int) -> int:
             return resources.grown(resources.minutes(rule, self._cells(wildcards)), attempt)
 
         def mem_mb(wildcards: Any, attempt: int) -> int:
             return resources.grown(self._megabytes(rule, wildcards), attempt)
 
-        return {"mem_mb": mem_mb, "runtime": runtime}
+        # A profile can limit `abreast` in a group; limiting cores would cut training's threads too.
+        return {"mem_mb": mem_mb, "runtime": runtime, "abreast": 1}
 
     def _cells(self, wildcards: Any) -> list[Config]:
         """The job's recipe, if it has one, or else all that its folder holds."""
