@@ -2,17 +2,18 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over(*warm.RUNNING)
+if __name__ == "__main__":
+    warm.hand_over(*warm.RUNNING)
 
-from commoncause.workflow.job import planned_job, save, tune_torch
+    from commoncause.workflow.job import planned_job, save, tune_torch
 
-with planned_job() as (_, step):
-    tune_torch()
-    from commoncause.analysis.runner import analyse_runs
-    from commoncause.core import storage
-    from commoncause.questions.loading import load
-    from commoncause.training.runs import read_run
+    with planned_job() as (_, step):
+        tune_torch()
+        from commoncause.analysis.runner import analyse_runs
+        from commoncause.core import storage
+        from commoncause.questions.loading import load
+        from commoncause.training.runs import read_run
 
-    runs = list(map(read_run, step.inputs["models"]))
-    probe = storage.read(step.inputs["probe"][0])["tokens"].values
-    save(step, analyse_runs(load(step.entries[0]), runs, step.config.checkpoint, probe))
+        runs = list(map(read_run, step.inputs["models"]))
+        probe = storage.read(step.inputs["probe"][0])["tokens"].values
+        save(step, analyse_runs(load(step.entries[0]), runs, step.config.checkpoint, probe))

@@ -2,16 +2,17 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over(*warm.DRAWING)
+if __name__ == "__main__":
+    warm.hand_over(*warm.DRAWING)
 
-from commoncause.core import storage
-from commoncause.questions import showing
-from commoncause.results import style, tidy
-from commoncause.workflow.job import planned_job
+    from commoncause.core import storage
+    from commoncause.questions import showing
+    from commoncause.results import style, tidy
+    from commoncause.workflow.job import planned_job
 
-with planned_job() as (_, step):
-    (entry,), numbers = step.entries, storage.read(step.inputs["numbers"][0])
-    images = [path for path in step.outputs if not path.endswith(".csv")]
-    style.save(showing.draw(entry, numbers, step.config.figures), images)
-    for path in set(step.outputs) - set(images):
-        tidy.write_csv(showing.table(entry, numbers), path)
+    with planned_job() as (_, step):
+        (entry,), numbers = step.entries, storage.read(step.inputs["numbers"][0])
+        images = [path for path in step.outputs if not path.endswith(".csv")]
+        style.save(showing.draw(entry, numbers, step.config.figures), images)
+        for path in set(step.outputs) - set(images):
+            tidy.write_csv(showing.table(entry, numbers), path)

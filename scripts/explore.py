@@ -2,17 +2,18 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over(*warm.RUNNING)
+if __name__ == "__main__":
+    warm.hand_over(*warm.RUNNING)
 
-from commoncause.workflow.job import planned_job, save, tune_torch
+    from commoncause.workflow.job import planned_job, save, tune_torch
 
-with planned_job() as (_, step):
-    tune_torch()
-    from commoncause.core import storage
-    from commoncause.report.explorer.geometry import with_weights
-    from commoncause.report.explorer.selection import CHECKPOINTS
-    from commoncause.training.runs import read_run
+    with planned_job() as (_, step):
+        tune_torch()
+        from commoncause.core import storage
+        from commoncause.report.explorer.geometry import with_weights
+        from commoncause.report.explorer.selection import CHECKPOINTS
+        from commoncause.training.runs import read_run
 
-    runs = list(map(read_run, step.inputs["models"]))
-    probe = storage.read(step.inputs["probe"][0])["tokens"].values
-    save(step, with_weights(runs, CHECKPOINTS, probe))
+        runs = list(map(read_run, step.inputs["models"]))
+        probe = storage.read(step.inputs["probe"][0])["tokens"].values
+        save(step, with_weights(runs, CHECKPOINTS, probe))

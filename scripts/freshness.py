@@ -2,30 +2,31 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over()
+if __name__ == "__main__":
+    warm.hand_over()
 
-import json
-from pathlib import Path
+    import json
+    from pathlib import Path
 
-from commoncause.core.files import atomic
-from commoncause.training.audit import check_models
-from commoncause.training.learning import check_learning
-from commoncause.workflow.job import log, planned_job
-from commoncause.workflow.paths import RESUME
+    from commoncause.core.files import atomic
+    from commoncause.training.audit import check_models
+    from commoncause.training.learning import check_learning
+    from commoncause.workflow.job import log, planned_job
+    from commoncause.workflow.paths import RESUME
 
-with planned_job() as (plan, step), atomic(step.path) as scratch:
-    warnings = [
-        warning
-        for recipe, paths in step.inputs.items()
-        for check in (check_models, check_learning)
-        for warning in check(plan.recipes[recipe], list(map(Path, paths)))
-    ]
-    for warning in warnings:
-        log.warning("%s", warning)
-    scratch.write_text(json.dumps({"warnings": warnings}))
+    with planned_job() as (plan, step), atomic(step.path) as scratch:
+        warnings = [
+            warning
+            for recipe, paths in step.inputs.items()
+            for check in (check_models, check_learning)
+            for warning in check(plan.recipes[recipe], list(map(Path, paths)))
+        ]
+        for warning in warnings:
+            log.warning("%s", warning)
+        scratch.write_text(json.dumps({"warnings": warnings}))
 
-    # Not in the job that trains: if that is interrupted as it ends, Snakemake deletes its model.
-    for recipe, paths in step.inputs.items() if not plan.pretrained else ():
-        for resume in (Path(RESUME.format(recipe=recipe, run=Path(x).stem)) for x in paths):
-            for each in resume.parent.glob(f"*{resume.name}*"):
-                each.unlink(missing_ok=True)
+        # Not in the job that trains: Snakemake deletes its model if it is interrupted as it ends.
+        for recipe, paths in step.inputs.items() if not plan.pretrained else ():
+            for resume in (Path(RESUME.format(recipe=recipe, run=Path(x).stem)) for x in paths):
+                for each in resume.parent.glob(f"*{resume.name}*"):
+                    each.unlink(missing_ok=True)

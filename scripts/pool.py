@@ -2,17 +2,18 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over()
+if __name__ == "__main__":
+    warm.hand_over()
 
-from commoncause.config.recipe import run_names
-from commoncause.core import storage
-from commoncause.results.pooling import label_contexts, pool, training_record
-from commoncause.training.runs import read_run
-from commoncause.workflow.job import planned_job, save
+    from commoncause.config.recipe import run_names
+    from commoncause.core import storage
+    from commoncause.results.pooling import label_contexts, pool, training_record
+    from commoncause.training.runs import read_run
+    from commoncause.workflow.job import planned_job, save
 
-with planned_job() as (_, step):
-    if "models" in step.inputs:
-        pooled = pool(training_record(read_run(path)) for path in step.inputs["models"])
-    else:  # cells that differ only in what they hold out share these files
-        pooled = pool(map(storage.read, step.inputs["parts"])).sel(model=run_names(step.config))
-    save(step, label_contexts(pooled, step.config.process))
+    with planned_job() as (_, step):
+        if "models" in step.inputs:
+            pooled = pool(training_record(read_run(path)) for path in step.inputs["models"])
+        else:  # cells that differ only in what they hold out share these files
+            pooled = pool(map(storage.read, step.inputs["parts"])).sel(model=run_names(step.config))
+        save(step, label_contexts(pooled, step.config.process))

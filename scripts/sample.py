@@ -2,18 +2,19 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over()
+if __name__ == "__main__":
+    warm.hand_over()
 
-import xarray as xr
+    import xarray as xr
 
-from commoncause.process.nets import Process
-from commoncause.process.sets import probe_set, validation_set
-from commoncause.workflow.job import planned_job, save
+    from commoncause.process.nets import Process
+    from commoncause.process.sets import probe_set, validation_set
+    from commoncause.workflow.job import planned_job, save
 
-with planned_job() as (_, step):
-    process = Process(step.config.process)
-    if step.rule == "probe_data":
-        tokens = probe_set(process, step.config.probe)
-    else:
-        tokens = validation_set(process, step.config.validation)
-    save(step, xr.Dataset({"tokens": (("sequence", "position"), tokens)}))
+    with planned_job() as (_, step):
+        process = Process(step.config.process)
+        if step.rule == "probe_data":
+            tokens = probe_set(process, step.config.probe)
+        else:
+            tokens = validation_set(process, step.config.validation)
+        save(step, xr.Dataset({"tokens": (("sequence", "position"), tokens)}))

@@ -2,18 +2,19 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over(*warm.DRAWING)
+if __name__ == "__main__":
+    warm.hand_over(*warm.DRAWING)
 
-from commoncause.config import sweep
-from commoncause.core import storage
-from commoncause.questions import showing
-from commoncause.results.study import Study
-from commoncause.workflow.job import planned_job, save
-from commoncause.workflow.steps import for_summary
+    from commoncause.config import sweep
+    from commoncause.core import storage
+    from commoncause.questions import showing
+    from commoncause.results.study import Study
+    from commoncause.workflow.job import planned_job, save
+    from commoncause.workflow.steps import for_summary
 
-with planned_job() as (_, step):
-    studies = [
-        Study(cell, {name: storage.read(paths[index]) for name, paths in step.inputs.items()})
-        for index, cell in enumerate(sweep.cells(for_summary(step.config)))
-    ]
-    save(step, showing.summarise(step.entries[0], studies, step.config.sweep))
+    with planned_job() as (_, step):
+        studies = [
+            Study(cell, {name: storage.read(paths[index]) for name, paths in step.inputs.items()})
+            for index, cell in enumerate(sweep.cells(for_summary(step.config)))
+        ]
+        save(step, showing.summarise(step.entries[0], studies, step.config.sweep))

@@ -2,13 +2,14 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over()
+if __name__ == "__main__":
+    warm.hand_over()
 
-from commoncause.core import storage
-from commoncause.questions import showing
-from commoncause.results import tidy
-from commoncause.workflow.job import planned_job
+    from commoncause.core import storage
+    from commoncause.questions import showing
+    from commoncause.results import tidy
+    from commoncause.workflow.job import planned_job
 
-with planned_job() as (_, step):
-    numbers = storage.read(step.inputs["numbers"][0])
-    tidy.write_csv(showing.table(step.entries[0], numbers), step.path)
+    with planned_job() as (_, step):
+        numbers = storage.read(step.inputs["numbers"][0])
+        tidy.write_csv(showing.table(step.entries[0], numbers), step.path)

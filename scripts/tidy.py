@@ -8,14 +8,15 @@ from commoncause.workflow.job import job, log
 from commoncause.workflow.paths import SET_ASIDE
 from commoncause.workflow.plan import Plan
 
-with job() as (snakemake, config):
-    study, leftovers = Path("results", config.study), targets.leftovers(Plan(config))
-    for path in leftovers:
-        aside = study / SET_ASIDE / path.relative_to(study)
-        aside.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(aside)
-        for folder in path.parents[: -len(study.parts) - 1]:
-            with suppress(OSError):  # it is not empty
-                folder.rmdir()
-    Path(snakemake.output[0]).write_text("".join(f"{x}\n" for x in leftovers), encoding="utf-8")
-    log.info("Moved %d files of an earlier config to %s/", len(leftovers), study / SET_ASIDE)
+if __name__ == "__main__":
+    with job() as (snakemake, config):
+        study, leftovers = Path("results", config.study), targets.leftovers(Plan(config))
+        for path in leftovers:
+            aside = study / SET_ASIDE / path.relative_to(study)
+            aside.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(aside)
+            for folder in path.parents[: -len(study.parts) - 1]:
+                with suppress(OSError):  # it is not empty
+                    folder.rmdir()
+        Path(snakemake.output[0]).write_text("".join(f"{x}\n" for x in leftovers), encoding="utf-8")
+        log.info("Moved %d files of an earlier config to %s/", len(leftovers), study / SET_ASIDE)

@@ -13,13 +13,14 @@ from commoncause.training.runs import write_run
 from commoncause.training.supervise import supervise
 from commoncause.workflow.job import job
 
-with job() as (snakemake, study):
-    name, config = snakemake.wildcards.run, recipes(study).get(snakemake.wildcards.recipe)
-    if config is None:
-        raise UserError(f"{name}: a net's file has changed during this run; run again")
-    engine, reason = choose_engine(config, config.engine, config.device, snakemake.threads)
-    logging.getLogger("commoncause").info("%s: engine %s (%s)", name, engine.name, reason)
-    validation = storage.read(snakemake.input[0])["tokens"].values
-    trainer = Trainer(config, *parse_run_name(name), engine, validation)
-    run = supervise(trainer, Path(snakemake.params.resume))
-    write_run(run, snakemake.output[0], config.model_dump(mode="json"))
+if __name__ == "__main__":
+    with job() as (snakemake, study):
+        name, config = snakemake.wildcards.run, recipes(study).get(snakemake.wildcards.recipe)
+        if config is None:
+            raise UserError(f"{name}: a net's file has changed during this run; run again")
+        engine, reason = choose_engine(config, config.engine, config.device, snakemake.threads)
+        logging.getLogger("commoncause").info("%s: engine %s (%s)", name, engine.name, reason)
+        validation = storage.read(snakemake.input[0])["tokens"].values
+        trainer = Trainer(config, *parse_run_name(name), engine, validation)
+        run = supervise(trainer, Path(snakemake.params.resume))
+        write_run(run, snakemake.output[0], config.model_dump(mode="json"))

@@ -2,20 +2,21 @@
 
 from commoncause.workflow import warm
 
-warm.hand_over(*warm.RUNNING)
+if __name__ == "__main__":
+    warm.hand_over(*warm.RUNNING)
 
-from pathlib import Path
+    from pathlib import Path
 
-from commoncause.workflow.job import planned_job, tune_torch
+    from commoncause.workflow.job import planned_job, tune_torch
 
-with planned_job() as (plan, step):
-    tune_torch()
-    from commoncause.analysis.runner import try_untrained
-    from commoncause.questions.loading import load
+    with planned_job() as (plan, step):
+        tune_torch()
+        from commoncause.analysis.runner import try_untrained
+        from commoncause.questions.loading import load
 
-    (entry,) = step.entries
-    module = load(entry)
-    for config in {(x.process, x.model): x for x in plan.recipes.values()}.values():
-        if entry.measures and not entry.left_out(config):
-            try_untrained(module, config, plainly="summarise" not in entry.defines)
-    Path(step.path).touch()
+        (entry,) = step.entries
+        module = load(entry)
+        for config in {(x.process, x.model): x for x in plan.recipes.values()}.values():
+            if entry.measures and not entry.left_out(config):
+                try_untrained(module, config, plainly="summarise" not in entry.defines)
+        Path(step.path).touch()

@@ -7,7 +7,6 @@ import os
 import resource
 import runpy
 import signal
-import sys
 from collections import Counter
 from importlib import import_module
 from itertools import count
@@ -65,9 +64,9 @@ def job(settings, script, output, prepare=lambda: None):
         status = 1
         try:
             given = {"config": settings, "log": [log], "output": [output], "threads": 1}
-            sys.modules["__main__"].snakemake = SimpleNamespace(rule=script, **given)
+            snakemake = SimpleNamespace(rule=script, **given)
             prepare()
-            runpy.run_path(str(ROOT / "scripts" / script))
+            runpy.run_path(str(ROOT / "scripts" / script), {"snakemake": snakemake}, "__main__")
             status = 0
         finally:
             os._exit(status)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import signal
 import subprocess
@@ -11,7 +12,8 @@ import psutil
 import pytest
 
 from commoncause.workflow import warm
-from workflows import ROOT, wait_until
+from laboratory import settings
+from workflows import ROOT, Workflow, wait_until
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the server"),
@@ -35,6 +37,24 @@ import numpy
 said = {"pid": os.getpid(), "folder": os.getcwd(), "mark": os.environ["MARK"]}
 print(json.dumps(said | {"random": numpy.random.random()}), flush=True)
 exec(snakemake.then)
+"""
+POOLED = """
+import multiprocessing, os, sys
+from concurrent.futures import ProcessPoolExecutor
+import xarray as xr
+
+pools = []  # left open, as a plug-in that keeps one for all its models would
+
+def square(x):
+    return x * x, os.getpid()
+
+def analyse(model, probe):
+    for method in ("spawn", "forkserver"):
+        pools.append(ProcessPoolExecutor(1, multiprocessing.get_context(method)))
+        with open("answers", "a") as file:
+            forked = "commoncause.workflow.warm_server" in sys.orig_argv
+            print(forked, *pools[-1].submit(square, 7).result(), file=file)
+    return xr.Dataset({"one": ("context", [1.0, 1.0])})
 """
 
 
@@ -110,3 +130,24 @@ def test_jobs_run_alone_once_the_package_is_edited_or_the_run_is_gone(tmp_path):
     run.owner.communicate("\n")
     assert not server.is_running() and not os.path.exists(run.env[warm.ADDRESS])
     assert not run.is_warm()
+
+
+def test_importing_an_entry_runs_no_job():
+    """A process pool's worker imports the program that started it."""
+    for entry in (ROOT / "scripts").glob("*.py"):
+        runpy.run_path(str(entry), run_name="__mp_main__")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forked", [True, False])
+def test_a_plugins_process_pool_runs_its_own_function(tmp_path, forked):
+    workflow = Workflow.copy(tmp_path, json.dumps(settings(plugins=["mine/pooled.py"])))
+    (workflow.folder / "mine").mkdir()
+    (workflow.folder / "mine" / "pooled.py").write_text(POOLED)
+    threads = f"trial={1 if forked else 2}"
+    run = workflow.start("models", "--until", "trial", "--set-threads", threads)
+    output = run.communicate(timeout=240)[0]
+    assert run.returncode == 0, output
+    answers = [line.split() for line in (workflow.folder / "answers").read_text().splitlines()]
+    assert {(x[0], x[1]) for x in answers} == {(str(forked), "49")}
+    wait_until(lambda: not any(psutil.pid_exists(int(x[2])) for x in answers), seconds=30)

@@ -36,9 +36,9 @@ def load(entry: Entry) -> ModuleType:
                 sys.modules.pop(".".join(parts[:end]), None)
     sys.path[:] = dict.fromkeys([str(path.parent), *sys.path])
     invalidate_caches()
-    module = ModuleType(f"commoncause_plugin_{entry.name}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses look for it there
+    module = ModuleType(f"commoncause.questions.plugins.{path.stem}")
+    module.__file__, module.__package__ = str(path), ""
+    sys.modules[module.__name__] = module  # dataclasses and pickle look for it there
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     for name in sorted(entry.defines & {"analyse", "checkpoints", *SHOWING}):
         if not callable(getattr(module, name, None)):

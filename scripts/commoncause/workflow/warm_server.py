@@ -127,6 +127,7 @@ if __name__ == "__main__":
     gc.enable()
     become(*job)
     # Tearing the libraries down would copy their every page. A job that failed has raised by now.
+    threading._shutdown()  # type: ignore[attr-defined]  # closes any process pool left open
     atexit._run_exitfuncs()
     sys.stdout.flush()
     os._exit(0)
