@@ -3,7 +3,7 @@
 study: quick                  # results go to results/<study>/
 seeds: [42, 100, 110]         # one model per seed and held-out entry
 held_out: all                 # context indices from 0; an entry may be a list of them, held out at once
-checkpoint: selected          # which weights to analyse: selected, blind or last
+checkpoint: blind             # which weights to analyse: blind, last, or selected, which sees the held-out answers
 pretrained: null              # a folder of finished models to analyse; nothing is trained then
 questions: auto               # those that fit the net, or a list such as [paper, controls]: see docs/analyses.md
 plugins: []                   # your own measurements, such as ablation.py: see docs/extending.md
@@ -38,9 +38,9 @@ model:
 training:
   steps: 3000                 # optimiser steps, each on a fresh batch
   batch_size: 384             # sequences per step
-  learning_rate: 0.05         # of AdamW
-  decay_share: 0              # the last share of the steps, over which the rate falls linearly to 0
-  weight_decay: 0.03          # decoupled
+  learning_rate: 0.03         # of AdamW
+  decay_share: 0.5            # the last share of the steps, over which the rate falls linearly to 0
+  weight_decay: 0.02          # decoupled
   decay_on: all               # all parameters, or matrices: not the biases and the norms' gains
   betas: [0.9, 0.999]         # of AdamW
   clip_norm: 1                # the gradient's largest norm

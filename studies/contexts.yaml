@@ -1,9 +1,14 @@
-# Do more contexts help? The quick recipe, with p spread from 0.55 to 0.95.
+# Do more contexts help? Short sequences at a constant rate, with p spread from 0.55 to 0.95.
 # Each list starts with the paper's three, so that those are the ones held out.
 
 study: contexts
 checkpoint: blind
 held_out: [0, 1, 2]
+
+training:
+  learning_rate: 0.05
+  decay_share: 0
+  weight_decay: 0.03
 
 sweep:
   process.contexts:

@@ -1,6 +1,7 @@
 # The controls that the paper lacks, on the shipped models of its protocol. It trains nothing.
 
 study: controls
+checkpoint: selected  # as in the paper: chosen with the held-out answers in view
 questions: [controls]
 pretrained: pretrained
 seeds: [42, 100, 110, 120, 130, 140, 150, 200, 300, 400, 500, 600, 700, 800, 900]

@@ -1,6 +1,7 @@
 # How the mechanism forms, from the snapshots of the shipped models. It trains nothing.
 
 study: formation
+checkpoint: selected  # as in the paper: chosen with the held-out answers in view
 questions: [formation]
 pretrained: pretrained
 seeds: [42, 100, 110, 120, 130, 140, 150, 200, 300, 400, 500, 600, 700, 800, 900]

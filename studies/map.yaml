@@ -1,9 +1,13 @@
 # Where does attention average and the LayerNorm amplify, and where does attention simply sum?
-# The quick recipe's sequences, with p = 0.8 held out: 27 cells of three seeds.
+# Short sequences at a constant rate, with p = 0.8 held out: 27 cells of three seeds.
 
 study: map
 checkpoint: blind
 held_out: [1]
+
+training:
+  learning_rate: 0.05
+  decay_share: 0
 
 sweep:
   training.batch_size: [24, 96, 384]

@@ -9,6 +9,8 @@ held_out: [1]
 
 training:
   batch_size: 96
+  learning_rate: 0.05
+  decay_share: 0
   weight_decay: 0.01
 
 sweep:

@@ -2,6 +2,7 @@
 # The paper's protocol for a fifth of its steps, with one setting changed at a time: 90 minutes on one AVX2 core.
 
 study: open-points
+checkpoint: selected  # as in the paper: chosen with the held-out answers in view
 questions: [contested]
 seeds: [42, 100, 110, 120, 130, 140]
 held_out: [1]

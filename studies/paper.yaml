@@ -2,6 +2,7 @@
 # Every setting of the recipe is given, so that an edit to config.yaml cannot change it.
 
 study: paper
+checkpoint: selected  # as in the paper: chosen with the held-out answers in view
 seeds: [42, 100, 110, 120, 130, 140, 150, 200, 300, 400, 500, 600, 700, 800, 900]
 held_out: all
 

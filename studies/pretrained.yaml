@@ -2,6 +2,7 @@
 # The recipe is that of paper.yaml; a model trained with any other is refused.
 
 study: pretrained
+checkpoint: selected  # as in the paper: chosen with the held-out answers in view
 pretrained: pretrained
 seeds: [42, 100, 110, 120, 130, 140, 150, 200, 300, 400, 500, 600, 700, 800, 900]
 held_out: all

@@ -1,6 +1,7 @@
 # The questions for any net in a minute or a few, to check an installation. Its models are barely trained.
 
 study: smoke-net
+checkpoint: selected
 seeds: [1, 2]
 held_out: [0]
 
@@ -21,6 +22,9 @@ process:
 training:
   steps: 300
   batch_size: 64
+  learning_rate: 0.05
+  decay_share: 0
+  weight_decay: 0.03
 
 validation:
   sequences: 48

@@ -1,7 +1,12 @@
-# Processes in which a plain average of the evidence cannot be right. The quick recipe.
+# Processes in which a plain average of the evidence cannot be right. Short sequences, at a constant rate.
 
 study: uneven
 checkpoint: blind
+
+training:
+  learning_rate: 0.05
+  decay_share: 0
+  weight_decay: 0.03
 
 sweep:
   process.contexts:

@@ -17,6 +17,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import yaml
 
 import commoncause as cc
 from commoncause.config import reading, sweep
@@ -38,6 +39,8 @@ IMPORTS = {
 }
 BATCHES = [("paper", (0,), 42), ("paper", (2,), 900), ("smoke", (0, 2), 1)]
 BATCHES += [("generalise", (1,), 1001), ("children", (1,), 100), ("uneven", (), 110)]
+CHANGELOG = (FOLDER.parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
+OLD_DEFAULTS = yaml.safe_load(CHANGELOG.split("```yaml")[1].split("```")[0])  # its upgrade step
 
 
 def unpack(folder):
@@ -115,7 +118,7 @@ def _digest(arrays):
 
 def first_scorecard():
     """Of the shipped models of the first two seeds: all 45 would take minutes."""
-    return cc.summarise("scorecard", cc.shipped_files()[:6])
+    return cc.summarise("scorecard", cc.shipped_files()[:6], "selected")
 
 
 if __name__ == "__main__":

@@ -140,7 +140,7 @@ class TestUnderSnakemake:
     def assert_current(self, study, seed):
         models, probe = study.models(), study.settings["probe"] | {"seed": seed}
         expected = cc.summarise(study.folder / "size.py", models, probe=probe)
-        found = cc.load_dataset(study.folder / STUDY / "analysis/size_summary_selected.nc")
+        found = cc.load_dataset(study.folder / STUDY / "analysis/size_summary_blind.nc")
         xr.testing.assert_allclose(found, expected, rtol=1e-5)
         value = expected["size_mean"].sel(stage="trained", role="held-out", bound="value").item()
         assert f"{value:.6f}"[:-1] in (study.folder / STUDY / "tables/size.csv").read_text()
@@ -175,5 +175,5 @@ class TestUnderSnakemake:
     def test_a_deleted_intermediate_behind_a_file_that_is_the_target(self, study):
         target = (f"{STUDY}/figures/size.pdf", "--config", "probe={seed: 6}")
         assert not study.plan(*target)
-        (study.folder / STUDY / "analysis/size_selected.nc").unlink()
+        (study.folder / STUDY / "analysis/size_blind.nc").unlink()
         assert study.plan(*target) == {"pool": 1, "figure_numbers": 1, "figure": 1}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 
 import commoncause as cc
 import forked
@@ -125,14 +126,14 @@ def settings(finished, tmp_path, monkeypatch):
 @pytest.mark.xdist_group("plan")
 class TestAFinishedStudy:
     def test_a_plugin_gets_all_of_its_outputs(self, settings):
-        for name in ("figures/size.png", "figures/size.pdf", "analysis/size_selected.nc"):
+        for name in ("figures/size.png", "figures/size.pdf", "analysis/size_blind.nc"):
             assert (STUDY / name).stat().st_size
         page = (STUDY / "report.html").read_text()
         assert "How large are the logits?" in page and page.count("data:image/png") == 1
         assert page.index("the plug-in size.py</a> finds") < page.index("What was found")
         table = pd.read_csv(STUDY / "tables/size.csv").query("quantity == 'size_mean'")
         found = table.set_index(["stage", "role"])
-        pooled = cc.load_dataset(STUDY / "analysis/size_selected.nc")["size"]
+        pooled = cc.load_dataset(STUDY / "analysis/size_blind.nc")["size"]
         assert set(pd.read_csv(STUDY / "tables/size.csv")["seed"].dropna()) == {1, 2}
         for stage in ("trained", "untrained"):
             for context, role in enumerate(["held-out", "supervised"]):
@@ -154,7 +155,7 @@ class TestAFinishedStudy:
             assert [row.kl_supervised, row.kl_held_out] == pytest.approx(
                 [float(x.mean()) for x in means], rel=1e-4
             )
-            assert row.step == cc.load_run(path).checkpoints["selected"].step
+            assert row.step == cc.load_run(path).checkpoints["blind"].step
 
     def test_it_is_current_wherever_it_is_moved(self, settings):
         assert not rules(settings)
@@ -213,7 +214,8 @@ class TestAFinishedStudy:
 @pytest.mark.slow
 def test_a_folder_of_the_release_is_carried_on_with_no_training(tmp_path):
     workflow = Workflow.copy(tmp_path, "")
-    released.unpack(workflow.folder)
+    study = released.unpack(workflow.folder) / "study.yaml"
+    study.write_text(yaml.safe_dump(merge(released.OLD_DEFAULTS, read_file(study))))
     numbers = workflow.folder / "results/released/analysis/curves_selected.nc"
     before, models = cc.load_dataset(numbers), [x.read_bytes() for x in workflow.models()]
     plan = workflow.plan()

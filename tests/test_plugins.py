@@ -164,7 +164,7 @@ def test_a_function_is_summarised_drawn_saved_and_opened(runs):
         return xr.DataArray(weights, {"context": [1, 0]}, name="first", attrs={"units": "cm"})
 
     numbers = cc.summarise(backwards, runs, probe={"sequences": 20})
-    expected = np.mean([run.checkpoints["selected"].weights[16] for run in runs])
+    expected = np.mean([run.checkpoints["blind"].weights[16] for run in runs])
     assert numbers["first_mean"].sel(stage="trained", role="held-out")[0] == pytest.approx(expected)
     assert numbers["first"].units == numbers["first_mean"].units == "cm"
     assert len(cc.draw(backwards, numbers).axes) == 1
@@ -178,7 +178,7 @@ def test_a_label_that_differs_by_model_stays_with_its_model(runs):
         return xr.Dataset({"x": ("context", [1, 2])}, {"best": model.embed.W_E[0, 0].item()})
 
     found = cc.analyse_runs(best, runs, probe={"sequences": 20})["best"].sel(stage="trained")
-    assert list(found) == [run.checkpoints["selected"].weights[0] for run in runs]
+    assert list(found) == [run.checkpoints["blind"].weights[0] for run in runs]
 
 
 def test_labels_stay_with_their_contexts_and_heads(runs):

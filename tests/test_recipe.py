@@ -23,6 +23,7 @@ def other_values(section, key):
         "net": ["chain", "collider", "tree"],
         "latent": [["X"], ["Y1"]],
         "hide_after": [["Y1"], ["X", "Y1"]],
+        "decay_share": [0, 1],
         "betas": [[0.8, 0.999], [0.9, 0.99]],
         "contexts": [
             [0.7, 0.8],

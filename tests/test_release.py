@@ -8,6 +8,7 @@ import xarray as xr
 
 import commoncause as cc
 import released
+from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash
 from released import ROOT
 
@@ -16,6 +17,7 @@ FIGURES = [f"fig{n:02}" for n in range(1, 12)]
 FIGURES += ["curves", "selection", "sigma", "interventions", "formation", "sweep", "beliefs"]
 ANALYSES = ["behaviour", "embeddings", "attention", "node", "gain", "steering"]
 ANALYSES += ["checkpoints", "clamps", "nulls", "snapshots", "mechanism"]
+NOW_BLIND = ["load_model", "run:model", "analyse_runs", "summarise"]  # see CHANGELOG.md
 pytestmark = pytest.mark.xdist_group("release")
 
 
@@ -27,6 +29,8 @@ def stored(tmp_path_factory):
 def test_names_and_arguments_stay_and_new_arguments_are_optional():
     today = released.surface()
     for name, arguments in FACTS["surface"].items():
+        if name in NOW_BLIND:
+            arguments = json.loads(json.dumps(arguments).replace("'selected'", "'blind'"))
         assert name in today
         assert [x for x in today[name] if x in arguments] == arguments, name
         positional = [x for x in arguments if x[1] == "POSITIONAL_OR_KEYWORD"]
@@ -37,6 +41,20 @@ def test_names_and_arguments_stay_and_new_arguments_are_optional():
 @pytest.mark.parametrize("study", FACTS["hashes"])
 def test_recipes_keep_their_hashes(study):
     assert [recipe_hash(cell) for cell in released.cells(study)] == FACTS["hashes"][study]
+
+
+def test_the_changelogs_lines_restore_the_default_study():
+    config = reading.resolve(released.OLD_DEFAULTS)
+    assert (recipe_hash(config), config.checkpoint) == (FACTS["hashes"]["ceiling"][0], "selected")
+
+
+def test_no_default_reads_the_checkpoint_that_saw_the_held_out_answers():
+    assert reading.load([ROOT / "config.yaml"]).checkpoint == "blind"
+    run = cc.load_run(path := ROOT / "pretrained/c0_seed500.nc")
+    selected, blind = (run.model(x).embed.W_E for x in ("selected", "blind"))
+    assert not selected.equal(blind)
+    assert run.model().embed.W_E.equal(blind) and cc.load_model(path).embed.W_E.equal(blind)
+    assert cc.load_shipped(0, 500).embed.W_E.equal(selected)  # the paper's protocol
 
 
 @pytest.mark.parametrize("run", released.BATCHES, ids=str)
@@ -73,8 +91,8 @@ def test_the_shipped_models_give_the_same_scorecard():
 def test_the_same_models_give_the_same_numbers(stored, name):
     runs, settings = sorted(stored.glob("results/models/*/*.nc")), {"probe": {"sequences": 20}}
     if name in ANALYSES:
-        today = cc.analyse_runs(name, runs, **settings)
+        today = cc.analyse_runs(name, runs, "selected", **settings)
     else:
-        today = cc.summarise(name, runs, bootstrap={"resamples": 100}, **settings)
+        today = cc.summarise(name, runs, "selected", bootstrap={"resamples": 100}, **settings)
     then = cc.load_dataset(stored / f"results/released/analysis/{name}_selected.nc")
     xr.testing.assert_allclose(today[list(then)], then, rtol=5e-3, atol=5e-4)

@@ -19,9 +19,7 @@ ROOT = Path(__file__).parents[1]
 def study(reference_weights, tmp_path_factory):
     def reference_run(config, held_out, seed):
         run = random_run(config, held_out, seed)
-        run.checkpoints["selected"] = replace(
-            run.checkpoints["selected"], weights=reference_weights
-        )
+        run.checkpoints["blind"] = replace(run.checkpoints["blind"], weights=reference_weights)
         return run
 
     process = {"contexts": [0.7, 0.8, 0.9], "triplets": 20}

@@ -99,7 +99,7 @@ def test_the_scorecard_has_its_columns_and_its_untrained_control():
     assert ",".join(rows) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
     rows = rows.set_index("claim")
     assert list(rows.loc["parameters", "value":]) == [4051] * 4 + ["reproduced", False]
-    assert list(rows.loc["selected_step", "value":]) == [20, 20, 20, 0, "differs", False]
+    assert list(rows.loc["selected_step", "value":]) == [10, 10, 10, 0, "differs", False]
     # Random weights barely attend, so the skip carries everything, whatever the training.
     assert rows.loc["diffuse_recovery", "no_evidence"]
     assert not rows.loc["skip_recovery", "no_evidence"]

@@ -136,7 +136,7 @@ def fake(plan, path, known):
     for output in map(Path, step.outputs if step else [path]):
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_text(json.dumps({"warnings": ["diverged"]}))
-    if path.endswith("scorecard_selected.nc"):
+    if path.endswith("scorecard_blind.nc"):
         verdicts = ["reproduced", "reproduced", "differs"]
         card = {"verdict": ("claim", verdicts), "no_evidence": ("claim", [True, False, False])}
         storage.write(xr.Dataset(card), path, {})

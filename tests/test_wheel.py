@@ -131,9 +131,11 @@ def test_the_api_gives_the_workflows_numbers(study):
     assert (ours.weights == cc.load_run(*runs).checkpoints["last"].weights).all()
     folder = study / "results" / "smoke" / "analysis"
     expected = cc.load_dataset(folder / "gain_selected.nc")
-    xr.testing.assert_allclose(cc.analyse_runs("gain", runs, probe=probe), expected, atol=1e-6)
+    found = cc.analyse_runs("gain", runs, "selected", probe=probe)
+    xr.testing.assert_allclose(found, expected, atol=1e-6)
     expected = cc.load_dataset(folder / "fig05_selected.nc")
-    xr.testing.assert_allclose(cc.summarise("fig05", runs, probe=probe), expected, atol=1e-6)
+    found = cc.summarise("fig05", runs, "selected", probe=probe)
+    xr.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_the_manuals_plugin_runs_from_the_wheel(study):

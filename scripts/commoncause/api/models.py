@@ -29,7 +29,7 @@ SHIPPED = installation.ROOT / "pretrained"
 TRAINING_KEYS = (*Recipe.model_fields, "engine", "device", "threads")
 
 
-def load_model(path: str | Path, checkpoint: str = "selected") -> "Transformer":
+def load_model(path: str | Path, checkpoint: str = "blind") -> "Transformer":
     """The model in a run's file: `selected`, `blind`, `last`, or a snapshot such as `step0`."""
     return read_run(path).model(checkpoint)
 
@@ -45,7 +45,10 @@ def shipped_files() -> list[Path]:
 
 
 def load_shipped(held_out: int, seed: int = 42, checkpoint: str = "selected") -> "Transformer":
-    """A model of the paper's protocol, by its held-out context (from 0) and its seed."""
+    """A model of the paper's protocol, by its held-out context (from 0) and its seed.
+
+    That protocol reads `selected`, which was chosen with the held-out answers in view.
+    """
     files = {path.stem: path for path in shipped_files()}
     if (name := run_name((held_out,), seed)) not in files:
         seeds: dict[str, list[str]] = {}

@@ -52,7 +52,7 @@ def analyse(analysis: Named, model: Transformer, **settings: Any) -> xr.Dataset:
 
 
 def analyse_runs(
-    analysis: Named, runs: Runs, checkpoint: str = "selected", **settings: Any
+    analysis: Named, runs: Runs, checkpoint: str = "blind", **settings: Any
 ) -> xr.Dataset:
     """As the workflow's <analysis>_<checkpoint>.nc: by `stage` (trained, untrained) and `model`."""
     check_keys(settings, ["probe"])
@@ -61,7 +61,7 @@ def analyse_runs(
     return _stamped(_pooled(source, loaded, config, checkpoint), config)
 
 
-def summarise(name: Named, runs: Runs, checkpoint: str = "selected", **settings: Any) -> xr.Dataset:
+def summarise(name: Named, runs: Runs, checkpoint: str = "blind", **settings: Any) -> xr.Dataset:
     """A figure's numbers, or the `scorecard`. The settings are `probe` and `bootstrap`."""
     from commoncause.questions import showing  # matplotlib is slow to import
     from commoncause.results import plain

@@ -48,9 +48,9 @@ Beta = Annotated[Float, Field(ge=0, lt=1)]
 class TrainingConfig(Section):
     steps: Annotated[Int, Field(ge=1, le=10_000_000)] = 3000
     batch_size: Annotated[Int, Field(ge=1, le=100_000)] = 384
-    learning_rate: Annotated[Float, Field(gt=0)] = 0.05
-    decay_share: Annotated[Float, Field(ge=0, le=1)] = 0.0
-    weight_decay: Annotated[Float, Field(ge=0)] = 0.03
+    learning_rate: Annotated[Float, Field(gt=0)] = 0.03
+    decay_share: Annotated[Float, Field(ge=0, le=1)] = 0.5
+    weight_decay: Annotated[Float, Field(ge=0)] = 0.02
     decay_on: Literal["all", "matrices"] = "all"
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     clip_norm: Annotated[Float, Field(gt=0)] = 1.0
@@ -141,7 +141,7 @@ class Config(Recipe):
         110,
     )
     held_out: tuple[Annotated[tuple[Int, ...], BeforeValidator(listed)], ...] | None = None
-    checkpoint: CheckpointName = "selected"
+    checkpoint: CheckpointName = "blind"
     pretrained: str | None = None
     questions: tuple[Question, ...] = ("paper",)
     plugins: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()

@@ -43,7 +43,7 @@ class Run:
         """
         return self.fingerprint.get(OWN_WEIGHTS)
 
-    def model(self, checkpoint: str = "selected") -> "Transformer":
+    def model(self, checkpoint: str = "blind") -> "Transformer":
         from commoncause.model.transformer import Transformer
 
         if checkpoint not in self.checkpoints:
