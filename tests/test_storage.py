@@ -1,14 +1,17 @@
 """Files describe themselves, give back what was written, and are refused once damaged."""
 
 import errno
-import fcntl
+import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
@@ -16,11 +19,12 @@ import xarray as xr
 import commoncause as cc
 import small_studies
 from commoncause.config.reading import resolve
-from commoncause.core import hdf5, netcdf, seal, storage
+from commoncause.core import netcdf, storage
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic
 from commoncause.core.glossary import UNKNOWN, bare, described
 from commoncause.core.installation import ROOT
+from commoncause.core.isolation import isolated
 from commoncause.process.nets import Process
 from commoncause.process.sets import probe_set
 from commoncause.questions.registry import asked
@@ -31,6 +35,9 @@ from commoncause.training.glossary import of_run
 from commoncause.training.runs import read_run, write_run
 
 SHIPPED = ROOT / "pretrained" / "c0_seed42.nc"  # format 1
+# Format 2 as release a50cd08 wrote it, with its table of contents appended: a model, and AWKWARD.
+APPENDED_MODEL = min(ROOT.glob("pretrained/factored/*.nc"))
+APPENDED = ROOT / "tests" / "release" / "awkward.nc"
 CONFIG = resolve(small_studies.SMALL)
 RUNS = [small_studies.random_run(CONFIG, (0,), seed) for seed in CONFIG.seeds]
 AWKWARD = xr.Dataset(
@@ -139,24 +146,29 @@ time.sleep(1); storage.commit = str; storage.write(storage.read(sys.argv[1]), sy
     assert path.read_bytes() == (tmp_path / "other.nc").read_bytes()
 
 
-def test_a_file_holds_neither_its_time_nor_padding(path):
+def test_a_file_holds_no_padding(path):
     storage.write(xr.Dataset({"x": 1.0}), path, {})
-    assert hdf5.is_canonical(path.read_bytes()) and path.stat().st_size < 20_000
+    assert path.stat().st_size < 20_000
 
 
-def test_hdf5_opens_no_path_and_so_needs_no_lock(path, monkeypatch):
-    opened, store = [], netcdf.NetCDF4DataStore
+def test_the_last_releases_format_2_opens_whole(path):
+    old, new = storage.read(APPENDED), again(AWKWARD, path)
+    xr.testing.assert_identical(old.assign_attrs(commit=new.commit), new)
+    assert list(old.variables) == list(new.variables)
 
-    def watched(file):
-        opened.append(os.path.exists(file.filepath()))
-        return store(file)
 
-    monkeypatch.setattr(netcdf, "NetCDF4DataStore", watched)
-    storage.write(AWKWARD, path, {})
-    with path.open("rb") as held:
-        fcntl.flock(held, fcntl.LOCK_EX)
-        xr.testing.assert_equal(storage.read(path), AWKWARD)
-    assert opened == [False, False]
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="uses LD_PRELOAD")
+def test_a_disk_without_locks_is_read_and_written(path, tmp_path, need):
+    need("cc")
+    source = "#include <errno.h>\nint flock(int file, int how) { errno = ENOLCK; return -1; }"
+    build = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "no_locks.so"]
+    subprocess.run(build, input=source, text=True, check=True)
+    program = """import os, sys; os.environ.pop("HDF5_USE_FILE_LOCKING", None)
+from commoncause.core import storage; import xarray
+storage.write(xarray.Dataset({"x": 7}), sys.argv[1], {})
+print(storage.read(sys.argv[1]).x.item())"""
+    assert python(program, path, LD_PRELOAD=str(tmp_path / "no_locks.so")) == "7\n"
 
 
 def test_threads_read_and_write_side_by_side(tmp_path):
@@ -282,6 +294,95 @@ def test_every_analysis_table_and_figure_is_described(tmp_path):
     assert {name: found for name, found in missing.items() if found} == {}
 
 
+# Notes
+
+
+def add_note(path):
+    with netCDF4.Dataset(path, "a") as file:
+        file.note = "checked by hand. " * 400
+        next(iter(file.variables.values())).comment = "mine"
+
+
+def assert_same_run(ours, theirs):
+    np.testing.assert_equal(ours.curve, theirs.curve)
+    for name, checkpoint in theirs.checkpoints.items():
+        np.testing.assert_equal(vars(ours.checkpoints[name]), vars(checkpoint))
+
+
+def test_a_note_can_be_added_in_place(path):
+    before = again(AWKWARD, path)
+    add_note(path)
+    after = storage.read(path)
+    assert after["zeta"].attrs.pop("comment") == "mine"
+    xr.testing.assert_identical(after, before.assign_attrs(note=after.attrs["note"]))
+    assert list(after.variables) == list(before.variables)
+    assert storage.read_attributes(path, "seed", "note") == [7, after.attrs["note"]]
+
+
+@pytest.mark.parametrize("source", [None, SHIPPED])
+def test_a_model_with_a_note_and_a_variable_of_the_users_opens(path, source):
+    shutil.copy(source, path) if source else write_run(RUNS[0], path)
+    before = read_run(path)
+    add_note(path)
+    with netCDF4.Dataset(path, "a") as file:
+        file.createVariable("grade", "f8", ("checkpoint",))[:] = 1.0
+    assert_same_run(read_run(path), before)
+
+
+def test_an_older_model_opens_once_hdf5_has_cut_off_its_table(path):
+    shutil.copy(APPENDED_MODEL, path)
+    with suppress(OSError):
+        add_note(path)
+    assert path.stat().st_size < APPENDED_MODEL.stat().st_size
+    assert_same_run(run := read_run(path), read_run(APPENDED_MODEL))
+    assert storage.read_attributes(path, "seed") == [run.seed]
+
+    data, weights = path.read_bytes(), storage.read(path)["embed.W_E"].values.tobytes()
+    path.write_bytes(data.replace(weights, bytes(4) + weights[4:]))
+    with pytest.raises(UserError, match=r"data\.nc: damaged"):
+        read_run(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("seed", lambda file: file.setncattr("seed", 8)),
+        ("config", lambda file: file.delncattr("config")),
+        ("zeta", lambda file: file["zeta"].__setitem__((1, 1), 0.0)),
+        ("y", lambda file: file["y"].__setitem__(0, 11)),
+        ("x", lambda file: file["x"].__setitem__(1, "σ")),
+        ("count", lambda file: file["count"].setncattr("scale_factor", 2)),
+        ("count", lambda file: file["count"].setncattr("units", "bits")),
+        ("count", lambda file: file.renameVariable("count", "total")),
+    ],
+)
+def test_a_change_in_place_to_what_we_wrote_is_refused_by_name(path, name, change):
+    storage.write(AWKWARD, path, {})
+    with netCDF4.Dataset(path, "a") as file:
+        change(file)
+    for reader in (storage.read, storage.read_attributes):
+        with pytest.raises(UserError, match=rf"data\.nc: damaged.*`{name}`"):
+            reader(path)
+
+
+def test_a_model_that_xarray_saved_again_may_gain_a_note_and_nothing_else(path):
+    write_run(RUNS[0], path)
+    model, before = xr.load_dataset(path), read_run(path)
+    model.assign_attrs(note="mine").to_netcdf(path)
+    assert_same_run(read_run(path), before)
+    config = json.dumps(storage.stored_config(model) | {"seeds": [9]})
+    for changed in (
+        model.assign_attrs(seed=99),
+        model.assign_attrs(held_out="[1]"),
+        model.assign_attrs(config=config),
+        model.assign_coords(checkpoint=model["checkpoint"].values[::-1]),
+        model.assign(checkpoint_step=model["checkpoint_step"] + 1),
+    ):
+        changed.to_netcdf(path)
+        with pytest.raises(UserError, match=r"data\.nc: damaged"):
+            read_run(path)
+
+
 # Damage
 
 
@@ -296,23 +397,43 @@ def damaged(data, count):
         yield "zeroed", (data[:at] + bytes(512) + data[at + 512 :])[: len(data)]
 
 
-def test_any_damage_to_format_2_is_refused_before_hdf5_sees_it(path, monkeypatch):
-    storage.write(AWKWARD, path, {})
-    whole = path.read_bytes()
-    with path.open("rb") as file:
-        unsealed = whole[: seal.read_index(file)["size"]]
-    for name in ("decode", "try_apart"):
-        monkeypatch.setattr(netcdf, name, lambda *_: pytest.fail("HDF5 was given damaged bytes"))
-    others = [("cut", unsealed), ("longer", whole + b"\n"), ("twice", whole + whole)]
-    for how, data in [*damaged(whole, 200), *others]:
-        if data == whole:
-            continue
+def test_damage_to_format_2_is_refused_or_changes_nothing(path, monkeypatch):
+    """Some bytes of an HDF5 file are unused."""
+    monkeypatch.setattr(netcdf, "SECONDS", 0.3)
+    whole = again(AWKWARD[["zeta", "word"]], path)
+    for how, data in list(damaged(path.read_bytes(), 15)):
         path.write_bytes(data)
-        with pytest.raises(UserError, match=r"data\.nc: damaged"):
-            storage.read(path)
-        if how == "cut":
-            with pytest.raises(UserError, match=r"data\.nc: damaged"):
-                storage.read_attributes(path, "seed")
+        try:
+            found = storage.read(path)
+        except UserError as error:
+            assert str(error).startswith(f"{path}: damaged")
+        else:
+            assert how != "cut" and found.identical(whole)
+
+
+def test_damage_that_sends_hdf5_round_a_loop_is_refused(path, monkeypatch):
+    monkeypatch.setattr(netcdf, "SECONDS", 0.1)
+    storage.write(AWKWARD, path, {})
+    data = path.read_bytes()
+    at = data.index(b"GCOL") + 16  # the first object of the heap of strings, which has no checksum
+    path.write_bytes(data[:at] + bytes(16) + data[at + 16 :])
+    with pytest.raises(UserError, match=r"data\.nc: damaged"):
+        storage.read(path)
+
+
+def test_any_damage_to_the_last_releases_format_2_is_refused(path):
+    whole = APPENDED.read_bytes()
+    others = [
+        ("longer", whole + b"\n"),
+        ("twice", whole + whole),
+        ("end", whole[:-3000] + bytes(3000)),
+    ]
+    for _, data in [*damaged(whole, 40), *others]:
+        if data != whole:
+            path.write_bytes(data)
+            for reader in (storage.read, storage.read_attributes):
+                with pytest.raises(UserError, match=r"data\.nc: damaged"):
+                    reader(path)
 
 
 def test_a_cut_file_of_format_1_is_refused(path):
@@ -333,18 +454,21 @@ def test_a_damaged_model_of_format_1_never_gives_other_numbers(path):
         except UserError as error:
             refused += str(error).startswith(f"{path}: ")
             continue
-        for ours, theirs in zip(run.checkpoints.values(), whole.checkpoints.values(), strict=True):
-            np.testing.assert_equal(vars(ours), vars(theirs))
+        assert_same_run(run, whole)
     assert refused > 24
 
 
-@pytest.mark.parametrize("trial", ["import os; os.kill(os.getpid(), 9)", "while True: pass"])
-def test_a_file_saved_elsewhere_cannot_crash_or_hang_the_reader(path, monkeypatch, trial):
-    storage.stamped(AWKWARD, {}).to_netcdf(path, engine="netcdf4")
-    monkeypatch.setattr(netcdf, "TRIAL", trial)
-    monkeypatch.setattr(netcdf, "TRIAL_SECONDS", 0.3)
+def test_a_model_of_format_1_with_damaged_settings_is_refused(path):
+    path.write_bytes(SHIPPED.read_bytes().replace(b'"training":', b'"training";', 1))
     with pytest.raises(UserError, match=r"data\.nc: damaged"):
-        storage.read(path)
+        read_run(path)
+
+
+@pytest.mark.parametrize("function", [os.abort, lambda: sum(range(10**12))])
+def test_a_crash_or_an_endless_loop_does_not_reach_the_caller(function, capfd):
+    with pytest.raises(RuntimeError):
+        isolated(function, 0.1)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_cut_file_that_was_saved_elsewhere_is_refused(path):
@@ -357,13 +481,15 @@ def test_a_cut_file_that_was_saved_elsewhere_is_refused(path):
 # A full disk
 
 
-def test_a_limit_on_size_names_the_file_and_leaves_the_old_one(path):
+def test_a_limit_on_size_names_the_file_and_leaves_the_old_one(path, tmp_path):
     path.write_text("old")
     program = """import resource, sys, xarray; from commoncause.core import storage
-resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-try: storage.write(xarray.Dataset({"x": 1.0}), sys.argv[1], {})
-except OSError as error: print(error)"""
-    assert python(program, path) == f"[Errno {errno.EFBIG}] File too large: '{path}'\n"
+for size in (10, 1000, 6000, 50_000, 85_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
+    try: storage.write(xarray.Dataset({"x": ("i", [1.0] * 10_000)}), sys.argv[1], {})
+    except OSError as error: print(error)"""
+    said = python(program, path, TMPDIR=str(tmp_path))
+    assert said == f"[Errno {errno.EFBIG}] File too large: '{path}'\n" * 5
     assert list(path.parent.iterdir()) == [path] and path.read_text() == "old"
 
 

@@ -1,8 +1,8 @@
 """The one place that opens NetCDF. docs/outputs.md describes the formats.
 
-Format 2 is NetCDF-4 with a seal. Format 1 is classic NetCDF, and is read through scipy, because
-netCDF4 reads a truncated classic file without complaint. Planning a study imports this module and
-reads only attributes, so the slow imports wait until they are needed.
+Format 2 is NetCDF-4 with a table of contents. Format 1 is classic NetCDF, and is read through
+scipy, because netCDF4 reads a truncated classic file without complaint. Planning a study imports
+this module and reads only attributes, so the slow imports wait until they are needed.
 """
 
 import io
@@ -11,9 +11,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
-from commoncause.core import hdf5, seal
+from commoncause.core import contents
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic
 from commoncause.core.provenance import commit
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 2
-CLASSIC = b"CDF"
+CLASSIC, HDF5 = b"CDF", b"\x89HDF"
 
 
 def stamped(dataset: "xr.Dataset", config: Mapping[str, Any]) -> "xr.Dataset":
@@ -39,40 +39,31 @@ def stamped(dataset: "xr.Dataset", config: Mapping[str, Any]) -> "xr.Dataset":
 def write(dataset: "xr.Dataset", path: str | Path, config: Mapping[str, Any]) -> None:
     from commoncause.core import netcdf
 
-    try:
-        dataset = stamped(dataset, config)
-        image = netcdf.encode(dataset)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
-    index = {"attributes": _builtin(dataset.attrs), "variables": list(dataset.variables)}
     with atomic(path) as scratch:
-        scratch.write_bytes(seal.sealed(image, index))
+        try:
+            scratch.write_bytes(netcdf.encode(stamped(dataset, config)))
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from error
 
 
 def read(path: str | Path) -> "xr.Dataset":
     """The whole file, in memory."""
-    import xarray as xr
-
-    with _opened(path) as file:
-        if _is_classic(file):
-            dataset = xr.load_dataset(io.BytesIO(file.read()), engine="scipy")
-        else:
-            dataset = _read_netcdf4(file, path)
-    _check_version(path, dataset.attrs.get("format_version"))
+    with _reading(path) as image:
+        dataset = _dataset(image)
+        _check_version(dataset.attrs)
     return dataset
 
 
 def read_attributes(path: str | Path, *names: str) -> list[Any]:
-    """None for each that is absent. It is quick enough to do for every model of a large study,
-    and notices a truncated file, but not a changed number."""
-    with _opened(path) as file:
-        if _is_classic(file):
-            found = _classic_attributes(file, ("format_version", *names))
-        elif index := seal.read_index(file):
-            found = index["attributes"]
+    """None for each that is absent. It is quick enough to do for every model of a large study."""
+    with _reading(path) as image:
+        if image.startswith(CLASSIC):
+            found = _classic_attributes(image, ("format_version", *names))
+        elif table := contents.if_untouched(image):
+            found = table["attributes"]
         else:
-            found = _builtin(_read_netcdf4(file, path).attrs)
-    _check_version(path, found.get("format_version"))
+            found = contents.builtin(_dataset(image).attrs)
+        _check_version(found)
     return [found.get(name) for name in names]
 
 
@@ -80,56 +71,51 @@ def stored_config(dataset: "xr.Dataset") -> dict[str, Any]:
     return json.loads(dataset.attrs["config"])
 
 
-def _is_classic(file: BinaryIO) -> bool:
-    start = file.read(len(hdf5.SIGNATURE))
-    file.seek(0)
-    if not start.startswith((CLASSIC, hdf5.SIGNATURE)):
+def _dataset(image: bytes) -> "xr.Dataset":
+    import xarray as xr
+
+    if image.startswith(CLASSIC):
+        return xr.load_dataset(io.BytesIO(image), engine="scipy")
+    if not image.startswith(HDF5):
         raise ValueError("not NetCDF")
-    return start.startswith(CLASSIC)
 
-
-def _classic_attributes(file: BinaryIO, names: tuple[str, ...]) -> dict[str, Any]:
-    from scipy.io import netcdf_file
-
-    with netcdf_file(file, mmap=True) as header:
-        found = _builtin({name: getattr(header, name, None) for name in names})
-    return {k: x.decode(errors="replace") if isinstance(x, bytes) else x for k, x in found.items()}
-
-
-def _read_netcdf4(file: BinaryIO, path: str | Path) -> "xr.Dataset":
     from commoncause.core import netcdf
 
-    if index := seal.read_index(file):
-        _check_version(path, index["attributes"].get("format_version"))
-        return netcdf.decode(seal.checked_image(file, index), index["variables"])
-    file.seek(0)
-    image = file.read()  # saved again by another program, so nothing vouches for its bytes
-    netcdf.try_apart(image)
-    return netcdf.decode(image)
+    if table := contents.if_untouched(image):
+        _check_version(table["attributes"])
+        return netcdf.decode(image, table["variables"])
+    return netcdf.decode_touched(image)
 
 
-def _builtin(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: x.tolist() if hasattr(x, "tolist") else x for key, x in attributes.items()}
+def _classic_attributes(image: bytes, names: tuple[str, ...]) -> dict[str, Any]:
+    from scipy.io import netcdf_file
+
+    with netcdf_file(io.BytesIO(image)) as header:
+        return contents.builtin({name: getattr(header, name, None) for name in names})
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[BinaryIO]:
+def _reading(path: str | Path) -> Iterator[bytes]:
+    """Yield the file's bytes. Whatever goes wrong with them becomes an error that names it."""
     try:
-        with open(path, "rb") as file:
-            yield file
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        image = Path(path).read_bytes()
+    except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
-    except (UserError, ImportError):
+    try:
+        yield image
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    except ImportError:
         raise
     except Exception as error:  # a parser fed damaged bytes can raise nearly anything
         raise UserError(f"{path}: damaged, or not a file that commoncause wrote") from error
 
 
-def _check_version(path: str | Path, version: Any) -> None:
-    if not isinstance(version, Integral):
-        raise UserError(f"{path}: not a file that commoncause wrote")
+def _check_version(attributes: Mapping[Any, Any]) -> None:
+    if not isinstance(version := attributes.get("format_version"), Integral):
+        raise UserError("not a file that commoncause wrote")
     if int(version) > FORMAT_VERSION:
         raise UserError(
-            f"{path}: format {version} is newer than this commoncause reads ({FORMAT_VERSION}); "
+            f"format {version} is newer than this commoncause reads ({FORMAT_VERSION}); "
             "update commoncause"
         )

@@ -1,10 +1,12 @@
 """A folder of published models, with their checksums in SHA256SUMS."""
 
 import hashlib
+import shlex
 from pathlib import Path
 
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic
+from commoncause.core.installation import ROOT
 from commoncause.training.runs import read_run
 
 MANIFEST = "SHA256SUMS"  # as `sha256sum` writes and checks it
@@ -18,8 +20,22 @@ def verify(paths: list[Path]) -> None:
         raise UserError(f"{missing[0]}: missing{others}; restore it, or change seeds or held_out")
     for path in paths:
         sums = _read_manifest(path.parent)
-        if sums and sums.get(path.name) != _sha256(path.read_bytes()):
-            raise UserError(f"{path}: damaged; it does not match its line in {MANIFEST}")
+        if sums and path.name not in sums:
+            raise UserError(f"{path}: has no line in {MANIFEST}; add one with `sha256sum`")
+        if sums and sums[path.name] != _sha256(path.read_bytes()):
+            raise UserError(
+                f"{path}: damaged or edited; it does not match its line in {MANIFEST}. Even "
+                f"opening it to add a note changes it, so keep notes in a copy. {_remedy(path)}"
+            )
+
+
+def _remedy(path: Path) -> str:
+    if not path.resolve().is_relative_to((ROOT / "pretrained").resolve()):
+        return "Copy it again from where it was trained or published."
+    if (ROOT / ".git").exists():
+        restore = ["git", "-C", str(ROOT), "restore", str(path.resolve())]
+        return f"To restore it, type: {shlex.join(restore)}"
+    return "To restore it, install commoncause again, with pip's --force-reinstall."
 
 
 def publish(paths: list[Path], folder: Path) -> list[Path]:

@@ -19,6 +19,8 @@ from commoncause.model.parameters import Parameters
 from commoncause.training.glossary import of_run
 from commoncause.training.record import CURVE, POSITIONS, Checkpoint, Run
 
+LABELS = ("recipe", "training_version", "held_out", "seed", "machines", "fingerprint")
+
 
 def write_run(run: Run, path: str | Path, config: Mapping[str, Any] | None = None) -> None:
     """`config` is the study's whole config, if the run belongs to one."""
@@ -47,20 +49,32 @@ def write_run(run: Run, path: str | Path, config: Mapping[str, Any] | None = Non
             "fingerprint": json.dumps(run.fingerprint),
         },
     )
-    dataset.attrs["checksum"] = _checksum(dataset)
-    dataset = described(dataset, of_run(parameters.dims))
-    storage.write(dataset, path, dict(config or {}) | run.recipe.model_dump(mode="json"))
+    config = dict(config or {}) | run.recipe.model_dump(mode="json")
+    dataset.attrs["checksum"] = _checksum(dataset, parameters)
+    dataset.attrs["labels_checksum"] = _labels_checksum(dataset, config)
+    storage.write(described(dataset, of_run(parameters.dims)), path, config)
 
 
 def read_run(path: str | Path) -> Run:
     dataset = storage.read(path)
     if dataset.attrs.get("kind") != "run":
         raise UserError(f"{path}: not a model; models are named like c0_seed42.nc")
-    if dataset.attrs.get("checksum") != _checksum(dataset):
-        raise UserError(f"{path}: damaged; its numbers do not match their checksum")
+    try:
+        return _run(dataset)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    except (ValueError, KeyError, TypeError, IndexError) as error:  # older files have fewer checks
+        raise UserError(f"{path}: damaged; its settings do not describe a model") from error
+
+
+def _run(dataset: xr.Dataset) -> Run:
     config = storage.stored_config(dataset)
+    if dataset.attrs.get("labels_checksum") not in (None, _labels_checksum(dataset, config)):
+        raise UserError("damaged; its settings or coordinates do not match their checksum")
     recipe = Recipe.model_validate({key: config[key] for key in Recipe.model_fields})
     parameters = Parameters(recipe.model, recipe.process.vocabulary)
+    if dataset.attrs.get("checksum") != _checksum(dataset, parameters):
+        raise UserError("damaged; its numbers do not match their checksum")
     stored = {name: x.values for name, x in dataset.variables.items()}
     arrays = {key: stored[key] for key in parameters.shapes}
     kl = np.stack([stored[f"kl_{name}"] for name in POSITIONS], axis=-1)
@@ -84,10 +98,19 @@ def read_run(path: str | Path) -> Run:
     )
 
 
-def _checksum(dataset: xr.Dataset) -> str:
+def _labels_checksum(dataset: xr.Dataset, config: Mapping[str, Any]) -> str:
+    """Of what says which model this is. Like `checksum`, it outlasts saving the file again."""
+    labels = [str(dataset.attrs[name]) for name in LABELS]
+    coordinates = [dataset[name].values.tolist() for name in ("checkpoint", "step")]
+    text = json.dumps([labels, coordinates, json.loads(json.dumps(config))], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _checksum(dataset: xr.Dataset, parameters: Parameters) -> str:
     """Of all the numbers. Format 1 has no other, and this one outlasts saving the file again."""
     digest = hashlib.sha256()
-    for name in sorted(map(str, dataset.data_vars)):
+    scores = [*(f"kl_{x}" for x in POSITIONS), *(f"curve_{x}" for x in CURVE[1:])]
+    for name in sorted([*parameters.shapes, "checkpoint_step", *scores]):
         values = _widened(dataset.variables[name].values)
         digest.update(np.nan_to_num(values).tobytes())  # NaN has many bit patterns
     return digest.hexdigest()
@@ -96,7 +119,8 @@ def _checksum(dataset: xr.Dataset) -> str:
 def _widened(values: Array) -> Array:
     """As float64. Weight decay leaves denormal weights, which a plain cast reads as 0 wherever
     someone has turned on torch.set_flush_denormal."""
-    wide = values.astype("<f8")
+    with np.errstate(invalid="ignore"):  # damage can leave a signalling NaN
+        wide = values.astype("<f8")
     if values.dtype == np.float32:
         size = values.view(np.int32) & 0x7FFFFFFF
         wide = np.where(size < 2**23, np.copysign(size * 2.0**-149, wide), wide)
