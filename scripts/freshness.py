@@ -9,6 +9,7 @@ if __name__ == "__main__":
     from pathlib import Path
 
     from commoncause.core.files import atomic
+    from commoncause.questions.models import measurable
     from commoncause.training.audit import check_models
     from commoncause.training.learning import check_learning
     from commoncause.workflow.job import log, planned_job
@@ -21,6 +22,7 @@ if __name__ == "__main__":
             for check in (check_models, check_learning)
             for warning in check(plan.recipes[recipe], list(map(Path, paths)))
         ]
+        warnings += measurable.warnings(cell.config for cell in plan.cells)
         for warning in warnings:
             log.warning("%s", warning)
         scratch.write_text(json.dumps({"warnings": warnings}))

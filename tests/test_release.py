@@ -88,7 +88,9 @@ def test_the_shipped_models_give_the_same_scorecard():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*ANALYSES, *FIGURES, "scorecard"])
-def test_the_same_models_give_the_same_numbers(stored, name):
+def test_the_same_models_give_the_same_numbers(stored, name, monkeypatch):
+    # That study holds out one context, so today it would withhold what compares the two roles.
+    monkeypatch.setattr("commoncause.results.matching.unmatched", lambda config: False)
     runs, settings = sorted(stored.glob("results/models/*/*.nc")), {"probe": {"sequences": 20}}
     if name in ANALYSES:
         today = cc.analyse_runs(name, runs, "selected", **settings)

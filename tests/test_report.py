@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 import commoncause as cc
 from commoncause.config.schema import Config
+from commoncause.core import storage
 from commoncause.questions import showing
 from commoncause.questions.paper import protocol
 from commoncause.questions.paper.scorecard.claims import CLAIMS
@@ -16,7 +17,9 @@ from commoncause.questions.paper.scorecard.remarks import remarks
 from commoncause.questions.paper.scorecard.statements import ARGUMENTS, STATEMENTS
 from commoncause.report import lead
 from commoncause.report.excerpt import MOST_ROWS, excerpt
+from commoncause.report.finding import finding
 from commoncause.report.terms import Terms
+from commoncause.results import matching
 from commoncause.results.study import Study
 from commoncause.results.wording import number
 from nets import CANCER
@@ -44,23 +47,72 @@ def top(page):
 def test_it_opens_with_the_scorecards_own_numbers(study, numbers):
     found, rows = lead.result(study.config, study.pooled["headline"]), numbers["scorecard"]
     for estimate, claim, factor in [
-        (found.held_out.kl, "kl_held_out", 1),
+        (found.held_out.kl_whole, "kl_held_out", 1),
         (found.held_out.weight, "two_child_held_out", 2),
-        (found.supervised.weight, "two_child_supervised", 2),
+        (found.all_supervised.weight, "two_child_supervised", 2),
     ]:
-        expected = rows.sel(claim=claim)[["value", "low", "high"]].to_dataarray().values
-        assert factor * np.array(estimate) == pytest.approx(expected, rel=1e-4)
+        expected = rows["value"].sel(claim=claim).item()
+        assert factor * estimate.value == pytest.approx(expected, rel=1e-4)
     untrained = rows["untrained"].sel(claim="kl_held_out").item()
-    assert found.untrained.kl.value == pytest.approx(untrained, rel=1e-4)
+    assert found.untrained.kl_whole.value == pytest.approx(untrained, rel=1e-4)
     blind = numbers["selection"]["kl_mean"].sel(role="held-out", checkpoint="blind")
-    assert found.blind.kl == pytest.approx(blind.values, rel=1e-4)
+    assert found.blind.kl_whole.value == pytest.approx(blind[0].item(), rel=1e-4)
 
     text, kl = top(report(study, numbers)), number(found.held_out.kl.value)
     assert "at p = 0.9: Y1+ Y2+ → X+? Bayes gives it probability 0.988, against 0.500" in text
     assert "The hidden inference is from Y1 and Y2 to X." in text
-    assert f"{kl} nats (taught: {number(found.supervised.kl.value)}; " in text
-    assert f"untrained: {number(untrained)})" in text
-    assert f"blind, the error is {number(blind[0])} nats against {kl}." in text
+    assert f"{kl} nats (untrained: {number(found.untrained.kl.value)})" in text
+    assert f"blind, the error is {number(found.blind.kl.value)} nats against {kl}." in text
+
+
+def test_the_top_and_the_table_of_models_have_the_held_out_contexts_baselines(study):
+    found = lead.result(study.config, study.pooled["headline"])
+    rows = showing.table(ENTRIES["models"], showing.summarise(ENTRIES["models"], [study], {}))
+    expected = (0.15171 + 0.51437) / 2, (0.06943 + 0.14631) / 2  # at p = 0.7 and 0.9
+    assert found.held_out.baselines == pytest.approx(expected, abs=1e-5)
+    np.testing.assert_allclose(rows[["kl_no_evidence", "kl_best_subset"]], [expected] * 2, 1e-4)
+    assert rows["kl_held_out_told"].mean() == pytest.approx(found.held_out.kl.value)
+
+
+def test_the_top_says_what_the_terminal_does_and_that_random_weights_have_not_learned(
+    study, numbers
+):
+    said = finding(lead.result(study.config, study.pooled["headline"]))
+    text = top(report(study, numbers))
+    assert said.sentence in text and "0.333" in said.sentence and "0.108" in said.sentence
+    assert "2 seeds" in said.sentence and "cannot come next" in said.sentence
+    assert said.unlearned in text and "0.319" in said.unlearned  # the supervised context's own
+
+
+@pytest.mark.parametrize(("held_out", "like"), [([0], None), ([0, 2], 2.0), ([0, 1, 2], 2.0)])
+def test_the_top_sets_held_out_beside_supervised_only_in_like_contexts(study, held_out, like):
+    """The KL depends on the context alone, so any difference between the roles is spurious."""
+    config = study.config.model_copy(update={"held_out": tuple((x,) for x in held_out)})
+    headline = study.pooled["headline"].isel(model=[0, 1] * len(held_out))
+    headline["held_out"] = ("model", "context"), np.eye(3, dtype=bool)[np.repeat(held_out, 2)]
+    kl = xr.DataArray([1.0, 2.5, 2.5] if len(held_out) == 3 else [1.0, 9, 3], dims="context")
+    found = lead.result(config, headline.assign(kl_told=0 * headline["kl_told"] + kl))
+    if like:
+        assert found.held_out.kl.value == pytest.approx(like) == found.supervised.kl.value
+        assert found.held_out.baselines == pytest.approx(found.supervised.baselines)
+    else:
+        assert found.all_supervised.kl.known and not found.supervised.kl.known
+
+
+def test_roles_of_unlike_contexts_are_never_shown_as_a_comparison(study, numbers):
+    card = numbers["scorecard"].sel(claim=["kl_ratio", "shrinkage_ratio", "alignment_gap"])
+    assert set(card["verdict"].values) == {"not estimated"}
+    assert numbers["fig05"]["shrinkage_ratio"].isnull().all()
+    assert numbers["fig11"]["deficit"].isnull().all()
+
+    def stamped(**changes):
+        return storage.stamped(numbers["fig09"], study.config.model_dump(mode="json") | changes)
+
+    caveat = matching.caveat(stamped())
+    assert "held out is p = 0.7 and 0.9, and supervised is p = 0.8" in caveat
+    assert showing.caption(ENTRIES["fig09"], stamped()).startswith(caveat)
+    assert showing.draw(ENTRIES["fig09"], stamped(), study.config.figures).get_suptitle() == caveat
+    assert not matching.caveat(stamped(held_out=None))
 
 
 def test_a_users_net_opens_with_its_own_example(tmp_path):
@@ -75,7 +127,7 @@ def test_a_users_net_opens_with_its_own_example(tmp_path):
     asked = cc.analyse("after_sets", model, probe={"sequences": 20}).sel(context=1)
     predicted = asked["predicted"].sel(case="Xray=positive Dyspnoea=True", state="Cancer=True")
     assert found.held_out.example.value == pytest.approx(predicted.item(), rel=1e-4)
-    assert not found.supervised.example.known  # no model was taught it in this context
+    assert not found.supervised.example.known  # no model was supervised on it in this context
 
     text = top(report(study, {}))
     assert "Xray=positive Dyspnoea=True → Cancer=True? Bayes gives it probability 0.103" in text
@@ -91,9 +143,12 @@ COIN = {"states": ["<i>up", "down"], "table": [0.5, 0.5]}
     [
         (
             {"process": {"net": {"<i>A": COIN, "B": COIN}}},
-            "is from B to <i>A. .* no weight to measure",
+            "is from B to <i>A. .* too little to measure.* to measure a weight",
         ),
-        ({"process": {"net": "chain"}, "held_out": [[]]}, "hides none of it.* The models give"),
+        (
+            {"process": {"net": "chain"}, "held_out": [[]]},
+            "hides none of it.* Nothing is held out.* They give",
+        ),
         (
             {"process": {"net": "chain", "contexts": [0.9]}},
             "one version.* that evidence. Here is",

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.xdist_group("small studies")  # so that each is made on
 HELD_OUT = {"kl_ratio", "kl_held_out", "held_out_variable", "one_child_held_out"}
 HELD_OUT |= {"two_child_held_out"}
 BOTH_ROLES = {"alignment_gap", "shrinkage_ratio", "deficit_in_covariances"}
+UNMATCHED = BOTH_ROLES | {"kl_ratio"}  # unless every context is held out in turn
 TWO_CHILDREN = {"parent_in_variable_plane", "axis_alignment", "missing_variable", "shrinkage_ratio"}
 TWO_CHILDREN |= {"belief_concordant", "belief_discordant", "two_child_supervised"}
 TWO_CHILDREN |= {"two_child_held_out"}
@@ -24,7 +25,7 @@ UNEVEN = [{"p": [0.6, 0.7, 0.9], "prior": 0.7}, 0.8]
 
 # Each overlay, with the rows that it cannot estimate.
 STUDIES = {
-    "several held out": (SEVERAL_HELD_OUT, set()),
+    "several held out": (SEVERAL_HELD_OUT, UNMATCHED),
     "nothing held out, one seed, one layer": (
         {"held_out": [[]], "seeds": [1], "model": {"layers": 1}},
         HELD_OUT
@@ -38,11 +39,11 @@ STUDIES = {
     ),
     "three uneven children, three layers, two heads": (
         {"process": {"contexts": UNEVEN, "children": 3}, "model": {"layers": 3, "heads": 2}},
-        TWO_CHILDREN | {"parent_sensitivity", "sparse_layer_one"},
+        TWO_CHILDREN | UNMATCHED | {"parent_sensitivity", "sparse_layer_one"},
     ),
     "no final norm, factored": (
         {"model": {"final_norm": "none", "embeddings": "factored", "positions": "learned"}},
-        OF_THE_NORM | {"parent_sensitivity", "value_share_slope"},
+        OF_THE_NORM | UNMATCHED | {"parent_sensitivity", "value_share_slope"},
     ),
 }
 DRAWN_ALWAYS = "nothing held out, one seed, one layer"

@@ -17,23 +17,13 @@ from scipy.special import log_softmax, xlogy
 from commoncause.analysis.histories import LOGITS, Edits, Histories, probe_stream, stack_contexts
 from commoncause.core.arrays import Array
 from commoncause.model.transformer import Transformer
-from commoncause.process.inference import evidence_of, posterior
+from commoncause.process.cases import MOST_CASES, Cases, cases_of
+from commoncause.process.inference import evidence_of
 from commoncause.process.nets import Process
 from commoncause.process.posterior import following
-from commoncause.process.sampler import Sampler
 
 HISTORIES = 24  # for every 200 probe sequences; up to four variables then get each order equally
 FEW_CASES = 64  # so many are each built after every history
-MOST_CASES = 2048  # variables with more joint states than this get a sample of so many
-
-
-class Cases(NamedTuple):
-    """States that some variables may be found in."""
-
-    variables: tuple[int, ...]
-    symbols: Array  # [case, variable]
-    weight: Array  # each case's probability; 0 for one that cannot happen
-    together: int = 1  # so many in a row are compared, and so share their histories and orders
 
 
 class Answer(NamedTuple):
@@ -57,16 +47,8 @@ class Asker:
         self.own = self.histories.tokens(np.arange(self.process.width))
 
     def cases(self, variables: Sequence[int], most: int = MOST_CASES) -> Cases:
-        process, listed = self.process, list(variables)
-        if (count := prod(process.sizes[listed].tolist())) > most:
-            stream = probe_stream(self.probe, 1 + self.context)
-            values = Sampler(process).values(stream, np.full(most, self.context))[listed].T
-            symbols = process.first_symbol[listed] + values
-            return Cases(tuple(listed), symbols, np.full(most, 1 / most))
-        values = np.indices(process.sizes[listed].tolist()).reshape(len(listed), count).T
-        symbols = process.first_symbol[listed] + values
-        chance = posterior(process, self.context, evidence_of(process, symbols)).chance
-        return Cases(tuple(listed), symbols, chance)
+        stream = probe_stream(self.probe, 1 + self.context)
+        return cases_of(self.process, self.context, variables, stream, most)
 
     def prefixes(self, cases: Cases) -> Array:
         """[repeat, case, slot], in orders that go through no hidden token."""

@@ -17,7 +17,7 @@ from commoncause.core.errors import UserError
 from commoncause.core.glossary import bare, described
 from commoncause.questions.loading import load
 from commoncause.questions.registry import Entry
-from commoncause.results import cells, tidy
+from commoncause.results import cells, matching, tidy
 from commoncause.results.study import Study
 
 if TYPE_CHECKING:
@@ -46,9 +46,11 @@ def draw(entry: Entry, numbers: xr.Dataset, settings: FiguresConfig) -> "Figure"
 
 
 def caption(entry: Entry, numbers: xr.Dataset) -> str:
-    if "draw" in entry.defines and "caption" not in entry.defines:  # the plain one would not fit
-        return ""
-    return _function(entry, "caption", str)(numbers)
+    unfit = (
+        "draw" in entry.defines and "caption" not in entry.defines
+    )  # the plain one would not fit
+    own = "" if unfit else _function(entry, "caption", str)(numbers)
+    return " ".join(filter(None, [matching.caveat(numbers), own]))
 
 
 def table(entry: Entry, numbers: xr.Dataset) -> pd.DataFrame:

@@ -8,6 +8,8 @@ import numpy as np
 import xarray as xr
 
 from commoncause.config.schema import Config
+from commoncause.process.baselines import Baselines
+from commoncause.results import matching
 from commoncause.results.bootstrap import interval
 from commoncause.results.study import Study, held_out, supervised
 
@@ -27,12 +29,15 @@ class Estimate(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """Of some models, after the given variables. Means, but for the last."""
+    """Of some models, after the given variables. All but `kl_median` are means."""
 
     example: Estimate  # in the example's context alone
     weight: Estimate  # of the evidence, where Bayes's is 1
-    kl: Estimate
+    kl: Estimate  # told which variable comes next, as the baselines are
+    kl_whole: Estimate  # over the whole next token
+    stray: Estimate  # the probability on tokens that cannot come next
     kl_median: Estimate
+    baselines: Baselines  # of the same contexts
 
 
 class Example(NamedTuple):
@@ -51,7 +56,8 @@ class Result(NamedTuple):
     contexts: list[str]
     example: Example
     held_out: Answers
-    supervised: Answers
+    supervised: Answers  # in contexts like the held-out ones, and unknown if there are none such
+    all_supervised: Answers  # never to be set beside the held-out ones
     untrained: Answers  # in the held-out contexts, if there are any
     blind: Answers | None  # beside `selected` alone
 
@@ -59,25 +65,51 @@ class Result(NamedTuple):
     def hides(self) -> bool:
         return any(self.config.held_out_sets)
 
+    @property
+    def judged(self) -> Answers:
+        return self.held_out if self.hides else self.supervised
+
 
 def result(config: Config, headline: xr.Dataset, label: str = "") -> Result:
     """`headline` is that analysis, pooled."""
     boot, hidden = Study(config, {"headline": headline}).boot, headline["held_out"].any("model")
     if config.process.unlike_paper:
-        weight, kl = headline["slope"], headline["kl_given"]
+        weight, whole = headline["slope"], headline["kl_given"]
     else:  # as in the scorecard
         weight = headline["log_odds"].isel(agreeing=-1, drop=True) / config.process.children
-        kl = headline["kl_parent"]
+        whole = headline["kl_parent"]
     # The least noisy of the held-out contexts is the nearest to the net as it was written.
     context = int((headline["p"] + hidden).values.argmax())
-    example = headline["example"].where(headline["context"] == context)
+    alike = xr.DataArray(matching.alike(config)[context], dims="context")
+    measures = xr.Dataset(
+        {
+            "example": headline["example"].where(alike),
+            "weight": weight,
+            "kl": headline["kl_told"],
+            "kl_whole": whole,
+            "stray": 1 - headline["right_share"],
+        }
+    )
+    baselines = headline[["kl_no_evidence", "kl_best_subset"]].isel(checkpoint=0, drop=True)
 
-    def answers(checkpoint: str, taught: bool) -> Answers:
-        role = supervised if taught else held_out
-        parts = [role(x.sel(checkpoint=checkpoint, drop=True)) for x in (example, weight, kl)]
-        statistics = [*map(boot.mean, parts), boot.median(parts[-1].mean("context"))]
-        return Answers(*(Estimate(*interval(x).values) for x in statistics))
+    def answers(checkpoint: str, weights: xr.DataArray) -> Answers:
+        """`weights` says how much each model's contexts count; NaN leaves one out."""
 
+        def mean(x: xr.DataArray) -> xr.DataArray:
+            return boot.mean(x * weights / weights.where(x.notnull()).mean())
+
+        found = measures.sel(checkpoint=checkpoint, drop=True)
+        bounds = {str(x): interval(mean(found[x])) for x in found}
+        by_model = found["kl"].where(weights.notnull()).mean("context")
+        bounds["kl_median"] = interval(boot.median(by_model))
+        return Answers(
+            **{name: Estimate(*x.values) for name, x in bounds.items()},
+            baselines=Baselines(*(float(mean(x)[0]) for x in baselines.values())),
+        )
+
+    once = xr.ones_like(headline["held_out"], float)
+    unseen, seen = held_out(once), supervised(once)
+    like_unseen = seen * matching.counterpart(config) if hidden.any() else seen
     case = headline.isel(model=0, checkpoint=0, context=context)
     return Result(
         label,
@@ -88,10 +120,11 @@ def result(config: Config, headline: xr.Dataset, label: str = "") -> Result:
             case["example_evidence"].item().split("\n"),
             *(case[f"example_{x}"].item() for x in ("answer", "bayes", "prior")),
         ),
-        held_out=answers(config.checkpoint, taught=False),
-        supervised=answers(config.checkpoint, taught=True),
-        untrained=answers("step0", taught=not hidden.any()),
-        blind=answers("blind", taught=False) if config.checkpoint == "selected" else None,
+        held_out=answers(config.checkpoint, unseen),
+        supervised=answers(config.checkpoint, like_unseen),
+        all_supervised=answers(config.checkpoint, seen),
+        untrained=answers("step0", unseen if hidden.any() else seen),
+        blind=answers("blind", unseen) if config.checkpoint == "selected" else None,
     )
 
 

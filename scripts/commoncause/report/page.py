@@ -24,8 +24,9 @@ from commoncause.questions.paper.scorecard.verdicts import VERDICTS
 from commoncause.questions.registry import Entry
 from commoncause.report import lead
 from commoncause.report.excerpt import excerpt
+from commoncause.report.finding import finding
 from commoncause.report.terms import Terms
-from commoncause.results import wording
+from commoncause.results import matching, wording
 
 FEW_SEEDS = 10  # below this, a percentile bootstrap is clearly too narrow
 LARGEST_CSV = 100_000  # bytes; a larger one stays in the study's folder
@@ -93,7 +94,7 @@ def _environment() -> jinja2.Environment:
     formats = {"number": wording.number, "percent": lead.percent}
     environment.globals |= formats  # so that a macro can be handed one
     environment.filters |= formats | {"counted": wording.counted}
-    environment.filters |= {"ranked": lead.ranked, "span": lead.span}
+    environment.filters |= {"ranked": lead.ranked, "span": lead.span, "finding": finding}
     return environment
 
 
@@ -113,6 +114,7 @@ def _entries(shown: Sequence[Shown]) -> dict[str, Any]:
             for name, x in present.items()
             if x.question and "readable" in x.defines
         },
+        "caveats": {x: matching.caveat(numbers[x]) for x in present},
         "excerpts": {x: excerpt(numbers[x]) for x, y in present.items() if not y.question},
         "downloads": {
             x.entry.name: base64.b64encode(x.csv).decode()

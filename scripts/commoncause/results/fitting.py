@@ -11,7 +11,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 
 from commoncause.config.schema import FiguresConfig
-from commoncause.results import page
+from commoncause.results import matching, page
 
 # A formula is one word, and so is a short bracket.
 WORD = re.compile(r"(?:\\\$|\$[^$]*\$|\([^()$]{0,15}\)|\S)+")
@@ -26,7 +26,17 @@ def drawn(
         figure = function(numbers)
         if page.narrow() and isinstance(figure, page.StyledFigure):
             fit(figure)
+        if caveat := matching.caveat(numbers):
+            _head(figure, caveat)
     return figure
+
+
+def _head(figure: Figure, words: str) -> None:
+    """Above the panels, so that it goes wherever the figure does. The figure grows by it."""
+    above = figure.get_suptitle()
+    text = figure.suptitle(f"{above}\n{words}".strip(), size="medium", style="italic")
+    wrap(text, 0.98 * figure.bbox.width)
+    figure.set_figheight(figure.get_figheight() + text.get_window_extent().height / figure.dpi)
 
 
 def fit(figure: Figure) -> None:

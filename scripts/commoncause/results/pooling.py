@@ -28,15 +28,19 @@ def pool(parts: Iterable[xr.Dataset]) -> xr.Dataset:
     )
 
 
-def label_contexts(dataset: xr.Dataset, process: ProcessConfig) -> xr.Dataset:
-    """Add each context's mean p, and a label such as "0.7" or "0.7/0.9, prior 0.6"."""
-    labels = [
+def context_labels(process: ProcessConfig) -> list[str]:
+    """Such as "0.7" or "0.7/0.9, prior 0.6"."""
+    return [
         "/".join(f"{each:g}" for each in (p if len(set(p)) > 1 else p[:1]))
         + ("" if context.prior == 0.5 else f", prior {context.prior:g}")
         + (f", {name_of(context.net)}" if context.net else "")
         for p, context in zip(process.reliabilities, process.contexts, strict=True)
     ]
-    p = np.mean(process.reliabilities, axis=1)
+
+
+def label_contexts(dataset: xr.Dataset, process: ProcessConfig) -> xr.Dataset:
+    """Add each context's mean p, and its label."""
+    p, labels = np.mean(process.reliabilities, axis=1), context_labels(process)
     labelled = dataset.assign_coords(p=("context", p), label=("context", labels))
     return described(labelled, {name: SHARED[name] for name in ("p", "label")})
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import xarray as xr
 
 from commoncause.config.schema import Config
+from commoncause.results import matching
 from commoncause.results.bootstrap import Bootstrap
 
 
@@ -26,6 +27,10 @@ class Study:
     def boot(self) -> Bootstrap:
         seeds = next(each["seed"] for each in self.pooled.values() if "seed" in each.coords)
         return Bootstrap(seeds.values, self.config.bootstrap)
+
+    def if_matched(self, x: xr.DataArray) -> xr.DataArray:
+        """For what sets one role against the other: NaN if their contexts differ too."""
+        return x.where(not matching.unmatched(self.config))
 
 
 def held_out(x: xr.DataArray) -> xr.DataArray:

@@ -22,6 +22,7 @@ class Ending:
         self.record, self.folder = Record(), Path.cwd()
         self.workflow: Any = None
         self.plan: Plan | None = None
+        self.forewarnings: list[str] = []  # shown before training, while a user can still stop it
         self.claimed = False  # by our command, which prints the lines itself
 
     def follow(self, workflow: Any, plan: Plan) -> None:
@@ -44,6 +45,7 @@ class Ending:
                 *(line for line in "".join(shown).splitlines()[:MOST_SHOWN]),
                 *summary.verdicts(),
                 *self._warnings(summary.warnings()),
+                *summary.findings(),
                 *summary.places(*self._asked()),
             ]
 

@@ -50,6 +50,8 @@ class Rules:
                 logger.warning(notice)
             with _refusing("Model error"):
                 self._check_models()
+            if self.missing:
+                self._forewarn()
         if leading:
             ENDING.follow(workflow, self.plan)
 
@@ -173,6 +175,14 @@ class Rules:
         if not (audited and self.digests.current(audited)):  # else these very files have passed
             for path in finished:
                 audit.checked_header(self.plan.recipes[self.runs[path]], path)
+
+    def _forewarn(self) -> None:
+        from commoncause.questions.models import measurable
+
+        texts = measurable.warnings(cell.config for cell in self.plan.cells)
+        ENDING.forewarnings = [f"Warning: {text}" for text in texts]
+        for line in ENDING.forewarnings:
+            logger.warning(line)
 
     def _say_left_out(self, entries: list[Any]) -> None:
         for entry in entries:

@@ -56,7 +56,7 @@ def trial(plan: "Plan", study: str, plugin: str) -> Step:
 
 
 def freshness(plan: "Plan", study: str) -> Step:
-    settings = _settings(plan.config, "validation", "pretrained", "checkpoint")
+    settings = _settings(plan.config, "validation", "pretrained", "checkpoint", "process", "sweep")
     models = {recipe: plan.models(recipe, config) for recipe, config in plan.recipes.items()}
     return Step("freshness.py", plan.config, settings, models, assets=("training/**/*.[ch]",))
 

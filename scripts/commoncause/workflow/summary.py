@@ -9,7 +9,7 @@ from commoncause.core.errors import UserError
 from commoncause.workflow.digests import Digests
 from commoncause.workflow.plan import Plan
 
-MOST_FOLDERS, MOST_NAMES = 5, 4
+MOST_FOLDERS, MOST_NAMES, MOST_CELLS = 5, 4, 8
 
 
 class Summary:
@@ -39,6 +39,24 @@ class Summary:
             said["reproduced"] += f" ({untrained} of them by untrained models too)"
         where = f", summed over {len(paths)} of {len(cells)} cells" * (len(cells) > 1)
         return [f"Verdicts{where}: {', '.join(said.values())}."]
+
+    def findings(self) -> list[str]:
+        """What each cell's models do at the held-out position, as the report's top has it."""
+        plan, lines = self.plan, []
+        paths = ((x, plan.pooled(x, "headline", plan.config.checkpoint)) for x in plan.cells)
+        if not (current := [(cell, path) for cell, path in paths if self.current(path)]):
+            return []
+        from commoncause.core import storage
+        from commoncause.report import finding, lead
+
+        for cell, path in current[:MOST_CELLS]:
+            said = finding.finding(lead.result(cell.config, storage.read(path)))
+            where = f"{cell.label}: " * bool(plan.config.sweep)
+            lines += [f"Warning: {where}{said.unlearned}"] * bool(said.unlearned)
+            lines.append(where + said.sentence)
+        if (more := len(current) - MOST_CELLS) > 0:
+            lines.append(f"... and {more} more cells, in the report")
+        return lines
 
     def warnings(self) -> list[str]:
         if not self.current(path := self.plan.path("freshness")):

@@ -60,7 +60,7 @@ def _showing(console: Console, log: Path, verbose: bool) -> Iterator[None]:
     def show(steps: dict[str, int], others: int) -> None:
         with suppress(OSError):  # the terminal has gone, which is no reason to stop training
             title = f"Study {ENDING.plan and ENDING.plan.config.study}. The run's log: {log}"
-            print(title, file=console.file, flush=True)
+            print(title, *ENDING.forewarnings, sep="\n", file=console.file, flush=True)
             while True:
                 last, jobs = over.wait(REFRESH_SECONDS), list(ENDING.record.jobs.values())
                 display.show(progress.stages(jobs, steps, others, time.monotonic()))

@@ -16,6 +16,9 @@ glossary = {
     "kl_supervised": ("KL from Bayes to the model at supervised positions", "nats"),
     "kl_held_out": ("KL from Bayes to the model at held-out positions", "nats"),
     "kl_held_out_parent_only": ("the held-out KL, given that the parent comes next", "nats"),
+    "kl_held_out_told": ("the held-out KL, told which variable comes next", "nats"),
+    "kl_no_evidence": ("the same KL of a predictor that ignores the evidence", "nats"),
+    "kl_best_subset": ("the same KL of Bayes given the best proper subset of the evidence", "nats"),
     "log_odds_held_out": ("the parent's log-odds after all the children agree, held out", "lambda"),
     "log_odds_supervised": (
         "the parent's log-odds after all the children agree, supervised",
@@ -37,6 +40,12 @@ glossary = {
 def summarise(study: Study) -> xr.Dataset:
     found = study["headline"].isel(checkpoint=0, drop=True)
     by_context = _of_any_net(found) if study.config.process.unlike_paper else _of_the_fork(found)
+    by_context |= {
+        "kl_held_out_told": held_out(found["kl_told"]),
+        "kl_no_evidence": held_out(found["kl_no_evidence"]),
+        "kl_best_subset": held_out(found["kl_best_subset"]),
+        "right_share_held_out": held_out(found["right_share"]),
+    }
     steps = study["training"]["checkpoint_step"]
     return xr.Dataset(
         {

@@ -45,7 +45,8 @@ glossary = {
 
 def summarise(study: Study) -> xr.Dataset:
     boot, gain = study.boot, study["gain"]
-    D_held_out, D_supervised = (part(gain["D"]).mean("context") for part in (held_out, supervised))
+    D = study.if_matched(gain["D"])
+    D_held_out, D_supervised = (part(D).mean("context") for part in (held_out, supervised))
     means = {
         f"{name}_mean": interval(boot.mean(by_role(gain[name])))
         for name in ("log_odds_size", "F", "F_w", "F_sigma")
@@ -132,7 +133,7 @@ def _shortfall(ax: Axes, numbers: xr.Dataset) -> None:
     ax.set(xlabel=r"supervised $\Delta\sigma^2$", ylabel=r"held-out $\Delta\sigma^2$")
     ratio = float(numbers["shrinkage_ratio"][0])
     if np.isnan(ratio):
-        marks.not_estimated(ax, "no model has both\nkinds of context")
+        marks.not_estimated(ax, "no like contexts\nin the two roles")
         return
     x, y = numbers["D_supervised"], numbers["D_held_out"]
     marks.dots(ax, x, y, size=9, alpha=0.7, **ROLE["held-out"])

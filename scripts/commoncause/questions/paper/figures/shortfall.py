@@ -20,7 +20,7 @@ needs = ("gain",)
 presumes = {"model.final_norm": (["layer", "rms"], "it splits the final norm's σ² into terms")}
 
 RESAMPLES = 2000  # the paper uses fewer for this figure than for the others
-REASON = "no model has both held-out and supervised contexts"
+REASON = "it needs like contexts that are held out and supervised in turn"
 
 glossary = {
     "term": ("term of the final sigma squared, or their total", "1"),
@@ -35,7 +35,7 @@ def summarise(study: Study) -> xr.Dataset:
     gain, config = study["gain"], study.config.bootstrap
     fewer = config.model_copy(update={"resamples": min(config.resamples, RESAMPLES)})
     boot = Bootstrap(gain["seed"].values, fewer)
-    terms, total = deficit(gain["term_drop"]), deficit(gain["D"])
+    terms, total = (study.if_matched(deficit(gain[x])) for x in ("term_drop", "D"))
     covariances = terms.where(terms["covariance"], 0).sum("term", skipna=False)
     rows = xr.concat([terms.drop_vars("covariance"), total.expand_dims(term=["total"])], "term")
     rows = by_family(rows, gain["sparse_layer"])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from commoncause.config.schema import Config
 from commoncause.questions.paper.scorecard.verdicts import Target
+from commoncause.results import matching
 
 over, under, near = Target.over, Target.under, Target.near
 
@@ -129,6 +130,11 @@ PRESUMES: list[tuple[str, Callable[[Config], bool], str]] = [
         "each context's own embeddings",
         lambda config: config.model.embeddings != "factored",
         "value_share_slope",
+    ),
+    (  # or the difference between the contexts would pass for one between the roles
+        "that every context is held out in turn",
+        lambda config: not matching.unmatched(config),
+        "kl_ratio alignment_gap shrinkage_ratio deficit_in_covariances",
     ),
 ]
 

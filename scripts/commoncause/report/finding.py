@@ -1,0 +1,112 @@
+"""What the models do at the held-out position, in words, for the report's top and the terminal."""
+
+from typing import NamedTuple
+
+from commoncause.process.baselines import MEASURABLE, Baselines
+from commoncause.report.lead import Answers, Estimate, Result, percent
+from commoncause.results.wording import counted, number
+
+MARGIN = 0.1  # of a baseline: a KL this near to it is level with it, and this near to 0 is Bayes's
+SIZEABLE = 0.01  # of the probability, on variables that cannot come next
+
+# Each follows "the models".
+TOO_LITTLE = "cannot be judged, since there is too little to measure"
+NO_INTERVAL = "cannot be judged without an interval"
+WORSE = "do worse than with no evidence"
+NO_BETTER = "do no better than with no evidence, to within a tenth"
+COMBINE = "combine their evidence"
+PART = "use part of their evidence"
+NEARLY_ALL = "use nearly all of their evidence"
+PART_OR_COMBINE = "use their evidence, but the intervals cannot decide whether they combine it"
+PART_OR_ALL = "use their evidence, but the intervals cannot decide whether in part or in full"
+NONE_OR_PART = "use part of their evidence at most, and the intervals cannot decide whether any"
+UNDECIDED = "may or may not use their evidence, since the intervals cannot decide"
+
+
+def verdict(kl: Estimate, baselines: Baselines, pieces: int) -> str:
+    """The baselines are the same for every seed, so the KL's interval settles each difference."""
+    none, subset = baselines
+    if none <= MEASURABLE:
+        return TOO_LITTLE
+    if not kl.has_interval:
+        return NO_INTERVAL
+    if kl.low > (1 - MARGIN) * none:
+        return WORSE if kl.low > none else NO_BETTER
+    if pieces > 1 and kl.high < subset:
+        return COMBINE
+    if pieces > 1 and subset > MEASURABLE:
+        short, undecided = kl.low > (1 - MARGIN) * subset, PART_OR_COMBINE
+    elif kl.high < MARGIN * none:
+        return NEARLY_ALL
+    else:
+        short, undecided = kl.low > MARGIN * none, PART_OR_ALL
+    if kl.high < none:
+        return PART if short else undecided
+    return NONE_OR_PART if short else UNDECIDED
+
+
+class Finding(NamedTuple):
+    opening: str
+    verdict: str
+    numbers: str
+    unlearned: str  # empty, unless the models fail where they are supervised
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.opening} {self.verdict}: {self.numbers}"
+
+
+def finding(result: Result) -> Finding:
+    own, config = result.judged, result.config
+    pieces = len(config.process.given)
+    said = verdict(own.kl, own.baselines, pieces)
+    seeds = counted(len(config.seeds), "seed")
+    spread = f"{seeds}, which gives no interval"
+    if own.kl.has_interval:
+        spread = f"95% interval {number(own.kl.low)} to {number(own.kl.high)}, from {seeds}"
+    numbers = (
+        f"told which variable comes next, their KL from Bayes is {number(own.kl.value)} nats "
+        f"({spread}), {_against(own, pieces)}."
+    )
+    if pieces > 1 and own.baselines.best_subset <= MEASURABLE and said not in (COMBINE, TOO_LITTLE):
+        numbers += " That subset is too near to Bayes to measure whether they combine the evidence."
+    if own.stray.value >= SIZEABLE:
+        numbers += (
+            f" Not told, they put {percent(own.stray.value)} of their probability on tokens that "
+            "cannot come next."
+        )
+    opening = "At the held-out position"
+    if not result.hides:
+        opening = "Nothing is held out. After the given variables"
+    elif config.checkpoint == "selected":
+        opening += ", and at a checkpoint chosen with its answers in view"
+    return Finding(f"{opening}, the models", said, numbers, _unlearned(result, pieces))
+
+
+def learned(kl: float, baselines: Baselines) -> bool:
+    """Whether a supervised KL shows no failure. Only a measurable baseline can show one."""
+    none, subset = baselines
+    return (none <= MEASURABLE or kl < MARGIN * none) and (subset <= MEASURABLE or kl < subset)
+
+
+def _unlearned(result: Result, pieces: int) -> str:
+    own = result.all_supervised
+    if not own.kl.known or learned(own.kl.value, own.baselines):
+        return ""
+    weight = ""
+    if own.weight.known:
+        weight = f"give the evidence {percent(own.weight.value)} of Bayes's weight, and "
+    both = ", and under the second" * (own.baselines.best_subset > MEASURABLE and pieces > 1)
+    return (
+        "The models have not learned this inference even where it is supervised"
+        f"{', so their held-out result means little' * result.hides}. In those contexts they "
+        f"{weight}have a KL of {number(own.kl.value)} nats, {_against(own, pieces)}. Models that "
+        f"have learned it stay under a tenth of the first{both}. Train for longer "
+        "(training.steps), or train a larger model."
+    )
+
+
+def _against(own: Answers, pieces: int) -> str:
+    none, subset = map(number, own.baselines)
+    one = " (one variable has only the empty one)" * (pieces == 1)
+    return f"against {none} with no evidence and {subset} with its best proper subset{one}"
