@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
+from matplotlib.figure import Figure
 
 import commoncause as cc
 from commoncause.api import models
@@ -18,6 +19,7 @@ from commoncause.core import installation, storage
 from commoncause.process.sets import probe_set
 from commoncause.training import published
 from commoncause.training.loop import Trainer
+from commoncause.workflow.cli import located
 from small_studies import SMALL, numbers, random_run, small_study
 
 TINY = {
@@ -127,6 +129,37 @@ def test_errors_name_the_cause(reference_model):
     }.items():
         with refused(words):
             call()
+
+
+def test_a_tilde_is_the_home_folder_in_every_path(tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    (home / "study.yaml").write_text("training: {learning_rate: 0.011}")
+    (home / "mine.py").write_text(
+        "import xarray\ndef analyse(model, probe):\n    return xarray.Dataset({'x': 1.0})\n"
+    )
+    run = cc.train(0, study="~/study.yaml", path="~/run.nc", **TINY)
+    assert run.recipe.training.learning_rate == 0.011
+    assert cc.load_run(home / "run.nc").seed == cc.load_dataset("~/run.nc").seed == run.seed
+    with refused("another model"):
+        cc.train(1, study="~/study.yaml", path="~/run.nc", **TINY)
+    assert cc.analyse("~/mine.py", cc.load_model("~/run.nc"))["x"] == 1
+    cc.style.save(Figure(), ["~/figure.svg"])
+    assert (home / "figure.svg").exists() and list(tmp_path.iterdir()) == [home]
+
+    config = resolve({"plugins": "~/mine.py", "pretrained": "~/models"})
+    assert (*config.plugins, config.pretrained) == (f"{home}/mine.py", f"{home}/models")
+    given = located(["--directory=~/work", "--configfile", "~/study.yaml"])
+    assert given == [f"--directory={home}/work", "--configfile", f"{home}/study.yaml"]
+
+
+def test_a_path_that_cannot_be_written_is_refused_before_training(tmp_path, monkeypatch):
+    monkeypatch.setattr(Trainer, "advance", lambda *_: pytest.fail("it trained"))
+    (file := tmp_path / "file").touch()
+    for path, words in [(file / "run.nc", f"{file} is a file"), (tmp_path, "is a folder")]:
+        with refused(words):
+            cc.train(0, path=path, **TINY)
 
 
 def test_files_that_are_not_models_say_so(tmp_path, monkeypatch):

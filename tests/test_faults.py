@@ -86,7 +86,7 @@ def test_a_second_run_in_the_same_folder_is_refused(tmp_path):
     wait_until(lambda: list(workflow.folder.glob("results/models/*/logs/*.log")))
     os.killpg(first.pid, signal.SIGSTOP)  # so that it cannot finish first
     try:
-        assert "cannot be locked" in workflow.run("models", fails=True)
+        assert "--unlock" in workflow.run("models", fails=True)
     finally:
         os.killpg(first.pid, signal.SIGCONT)
     first.communicate()

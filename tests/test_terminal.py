@@ -16,6 +16,7 @@ from rich.console import Console
 
 from commoncause.config import reading
 from commoncause.core import storage
+from commoncause.core.files import atomic
 from commoncause.workflow import digests, failures, progress
 from commoncause.workflow.ending import Ending
 from commoncause.workflow.plan import Plan
@@ -124,6 +125,56 @@ def test_a_full_disk_is_one_line_with_a_name(tmp_path):
     assert f"{tmp_path}/.snakemake: {FULL}" in line
     (line,) = failures.explain(record, [f"error: [Errno 28] {FULL}: 'results/a b.nc'\n"])
     assert line.startswith(f"Error: cannot write results/a b.nc: {FULL}.")
+
+
+@pytest.mark.parametrize(
+    ("made", "kind", "named"),
+    [
+        ("results", "file", "a file"),
+        ("results/quick/data", "file", "a file"),
+        ("results", "link", "a broken link"),
+        ("results/quick/data/probe.nc", "folder", "a folder"),
+    ],
+)
+def test_what_is_in_the_way_of_a_result_is_named(tmp_path, made, kind, named):
+    (made := tmp_path / made).parent.mkdir(parents=True, exist_ok=True)
+    {"file": made.touch, "folder": made.mkdir, "link": lambda: made.symlink_to("gone")}[kind]()
+    with pytest.raises(OSError) as caught, atomic("results/quick/data/probe.nc") as scratch:
+        scratch.touch()
+    (line,) = failures.explain(record_of(job("a", "x", f"error: {caught.value}", failed=True)))
+    assert f"{made} is {named}" in line and "Errno" not in line
+
+
+def test_a_plug_ins_own_error_is_not_taken_for_an_obstacle():
+    Path("results").mkdir()
+    said = "error: mine.py, line 2: IsADirectoryError: [Errno 21] Is a directory: 'results'"
+    assert "mine.py" in failures.explain(record_of(job("a", "x", said, failed=True)))[0]
+
+
+@pytest.mark.slow
+def test_snakemakes_own_refusals_are_put_in_words(tmp_path, need):
+    command = COMMAND
+    if not os.getuid():  # root may write anywhere, unless it gives that up
+        need("setpriv")
+        command = ["setpriv", "--bounding-set=-dac_override", *COMMAND]
+
+    def refusal(*arguments):
+        (line,) = (x for x in run([*command, *arguments], fails=True) if x.startswith("Error"))
+        assert "Exception" not in line and "Errno" not in line
+        return line
+
+    assert "fig99" in refusal("fig99")
+    (lock := Path(".snakemake/locks/0.output.lock")).parent.mkdir(exist_ok=True)
+    lock.write_text(f"{(probe := Path('results/quick/data/probe.nc'))}\n")
+    assert "--unlock" in refusal(probe)
+    lock.unlink()
+    Path("results").mkdir(mode=0o555)
+    assert f"{tmp_path / 'results'} is read-only" in refusal(probe)
+    Path("results").chmod(0o755)
+    probe.parent.mkdir(parents=True)
+    probe.touch(mode=0o444)
+    assert f"{tmp_path / probe} is read-only" in refusal(probe)
+    assert f"{tmp_path / probe} is a file" in refusal("--dry-run", "--directory", probe)
 
 
 def fake(plan, path, known):

@@ -1,6 +1,7 @@
 """Loading and training models."""
 
 import hashlib
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from commoncause.config.recipe import parse_run_name, recipe_hash, run_name
 from commoncause.config.schema import Recipe
 from commoncause.core import installation
 from commoncause.core.errors import UserError
+from commoncause.core.files import expanded, writable
 from commoncause.model.given import flat_weights
 from commoncause.model.parameters import Parameters
 from commoncause.training import published
@@ -95,7 +97,7 @@ def train(
         start = flat_weights(Parameters(config.model, config.process.vocabulary), weights)
         mark = hashlib.sha256(start.astype("<f4").tobytes()).hexdigest()[:16]
 
-    if path is not None and Path(path).exists():
+    if path is not None and os.path.isfile(expanded(path)):
         run = read_run(path)
         if (recipe_hash(run.recipe), run.held_out, run.seed) != (
             recipe_hash(config),
@@ -109,14 +111,15 @@ def train(
                 "delete it, or choose another path"
             )
         return run
+    path = None if path is None else writable(path)
     engine, _ = choose_engine(config, config.engine, config.device, config.threads)
     recipe = Recipe(**{key: getattr(config, key) for key in Recipe.model_fields})
     trainer = Trainer(recipe, contexts, seed, engine, initial_weights=start)
     if path is None:
         return _marked(supervise(trainer), mark)
     # Each start has a resume file of its own, so that none can carry on from another's.
-    stem = f"{Path(path).name}.{mark}" if mark else Path(path).name
-    resume = Path(path).with_name(f".{stem}.resume.npz")
+    stem = f"{path.name}.{mark}" if mark else path.name
+    resume = path.with_name(f".{stem}.resume.npz")
     run = _marked(supervise(trainer, resume), mark)
     write_run(run, path, config.model_dump(mode="json"))
     resume.unlink(missing_ok=True)
@@ -136,8 +139,8 @@ def _marked(run: Run, mark: str | None) -> Run:
 
 def _study_file(study: str | Path) -> Path:
     studies = installation.studies()
-    if Path(study).is_file():
-        return Path(study)
+    if expanded(study).is_file():
+        return expanded(study)
     if study not in studies:
         raise UserError(f"no study {str(study)!r}; give a file, or one of {', '.join(studies)}")
     return studies[str(study)]

@@ -18,6 +18,7 @@ from commoncause.config.schema import Config, Recipe
 from commoncause.core import storage
 from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
+from commoncause.core.files import expanded
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Process
 from commoncause.process.sets import probe_set
@@ -185,7 +186,7 @@ def _stamped(dataset: xr.Dataset, config: Config) -> xr.Dataset:
 def _find(name: str | Path, kind: str) -> tuple[Entry, Registry]:
     """An analysis or a figure, with all else that it may need."""
     if isinstance(name, Path) or str(name).endswith(".py"):
-        known = registry.with_plugins(files := _with_needed(Path(name)))
+        known = registry.with_plugins(files := _with_needed(expanded(name)))
         name = next(x for x, entry in known.items() if entry.path == files[0])
     else:
         known = registry.built_in()

@@ -4,10 +4,11 @@ A new key of the recipe needs nothing but its line here. Its default must be its
 one that trains as before: old models are read with it, and recipe.py leaves it out of the hash.
 """
 
+import os
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from commoncause.config.fields import Float, Int, Section, Seed, listed
 from commoncause.config.process import ProcessConfig
@@ -133,6 +134,9 @@ CheckpointName = Literal["selected", "blind", "last"]
 CHECKPOINTS: tuple[CheckpointName, ...] = get_args(CheckpointName)
 
 
+UserPath = Annotated[str, AfterValidator(lambda path: os.path.expanduser(path))]
+
+
 class Config(Recipe):
     study: str = "quick"
     seeds: Annotated[tuple[Seed, ...], BeforeValidator(listed), Field(min_length=1)] = (
@@ -142,9 +146,9 @@ class Config(Recipe):
     )
     held_out: tuple[Annotated[tuple[Int, ...], BeforeValidator(listed)], ...] | None = None
     checkpoint: CheckpointName = "blind"
-    pretrained: str | None = None
+    pretrained: UserPath | None = None
     questions: tuple[Question, ...] = ("paper",)
-    plugins: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    plugins: Annotated[tuple[UserPath, ...], BeforeValidator(listed)] = ()
     sweep: dict[str, dict[str, Any]] = Field(default_factory=dict)  # config.sweep fills it
     engine: Literal["auto", "fused", "torch"] = "auto"
     device: Literal["cpu", "cuda"] = "cpu"

@@ -1,4 +1,4 @@
-"""Writing a file so that no reader, crash or full disk ever meets half of it."""
+"""Paths that users give, and writing a file so that no reader or crash ever meets half of it."""
 
 import errno
 import os
@@ -8,11 +8,41 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from commoncause.core.errors import UserError
+
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class NoRoom(OSError):
     """A full disk, a spent quota or a limit on size. `filename` is the file that was wanted."""
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """A path that a user gave, with `~` read as a shell would read it."""
+    return Path(os.path.expanduser(path))
+
+
+def writable(path: str | Path) -> Path:
+    """The same, of a file that is to be written. It is refused now if that is sure to fail."""
+    if reason := obstacle(path := expanded(path)):
+        raise UserError(f"cannot write {path}: {reason}")
+    return path
+
+
+def obstacle(path: Path) -> str | None:
+    """What on the disk keeps a file from being written there, and what to do about it."""
+    found = next(x for x in (path.absolute(), *path.absolute().parents) if os.path.lexists(x))
+    is_the_file = found == path.absolute()
+    if is_the_file and os.path.isdir(found):
+        return f"{found} is a folder, where a file is needed; move it away"
+    if not is_the_file and not os.path.isdir(found):
+        kind = "a file" if os.path.exists(found) else "a broken link"
+        return f"{found} is {kind}, where a folder is needed; move it away"
+    if is_the_file and os.path.exists(found) and not os.access(found, os.W_OK):
+        return f"{found} is read-only; make it writable, or move it away"
+    if not os.access(folder := found.parent if is_the_file else found, os.W_OK | os.X_OK):
+        return f"the folder {folder} is read-only; make it writable, or work in another"
+    return None
 
 
 @contextmanager

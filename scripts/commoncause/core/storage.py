@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from commoncause.core import contents
 from commoncause.core.errors import UserError
-from commoncause.core.files import atomic
+from commoncause.core.files import atomic, expanded
 from commoncause.core.provenance import commit
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def _classic_attributes(image: bytes, names: tuple[str, ...]) -> dict[str, Any]:
 def _reading(path: str | Path) -> Iterator[bytes]:
     """Yield the file's bytes. Whatever goes wrong with them becomes an error that names it."""
     try:
-        image = Path(path).read_bytes()
+        image = expanded(path).read_bytes()
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     try:

@@ -12,7 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from commoncause.core.files import atomic
+from commoncause.core.files import atomic, writable
 from commoncause.results import page
 
 WIDTH = page.DEFAULT.width  # inches: a page's text block
@@ -87,7 +87,7 @@ def save(figure: Figure, paths: Iterable[str | Path]) -> None:
         # Not "none": that leaves a stand-in, for whose sake each file would be drawn twice.
         with mpl.rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
             figure.set_layout_engine(None)
-    for path in map(Path, paths):
+    for path in map(writable, paths):
         undated = _UNDATED.get(path.suffix)
         with atomic(path) as scratch, mpl.rc_context(page.FILES):
             figure.savefig(scratch, format=path.suffix[1:], dpi=_DPI, metadata=undated)

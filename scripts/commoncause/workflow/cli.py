@@ -13,6 +13,7 @@ from pathlib import Path
 from commoncause.config.reading import check_arguments
 from commoncause.core import installation
 from commoncause.core.errors import UserError
+from commoncause.core.files import obstacle
 
 HELP = """\
 usage: commoncause run [snakemake arguments]
@@ -67,6 +68,8 @@ def run(arguments: list[str]) -> int:
 
     parser, options = parsed(arguments)
     folder = Path(options.directory or ".")
+    if reason := obstacle(folder / ".snakemake" / "new"):  # even a dry run writes there
+        sys.exit(f"Error: {reason}.")
     move_cache(folder)
     if passes_through(options):
         return 0 if _plainly(snakemake.args_to_api, options, parser) else 1
@@ -134,13 +137,15 @@ def _plainly(snakemake: Callable[..., bool], *arguments: object) -> bool:
 
 
 def located(arguments: list[str]) -> list[str]:
-    """The arguments, with the names of shipped studies and profiles turned into paths."""
+    """The arguments, with the names of shipped studies and profiles turned into paths. A shell
+    leaves the `~` in `--directory=~/work` as it is, so that is expanded too."""
     result, option = [], ""
     for argument in arguments:
         head, value = "", argument
         if argument.startswith("-"):
             option, equals, value = argument.partition("=")
             head = option + equals
+        value = os.path.expanduser(value)
         if value and option in ("--configfile", "--configfiles"):
             value = _study(value)
         elif value and option == "--profile":

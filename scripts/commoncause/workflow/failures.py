@@ -1,16 +1,24 @@
 """The last lines of a run that failed: each cause, and the log that has the rest."""
 
+import errno
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from commoncause.core.files import NO_ROOM
+from commoncause.core.files import NO_ROOM, obstacle
 from commoncause.workflow.record import Job, Record
 
 MOST_CAUSES, MOST_LINES = 3, 4
 FULL = re.compile(f"({'|'.join(map(os.strerror, NO_ROOM))})(?:: (['\"])(.+?)\\2)?")
 SILENT = "it left no message: it was killed, perhaps for its memory or time, or could not start"
+OUR_PATH = re.compile(
+    r"\[Errno \d+\] [^:]+: (?:'[^']+' -> )?'((?:results|\.snakemake)(?:/[^']+)?)'"
+)
+LOCKED = (
+    "another run is using this folder. Wait for it to end. If none is running, type "
+    "`./run.sh --unlock` (or `commoncause run --unlock`)."
+)
 
 
 def explain(record: Record, heard: Sequence[str] = ()) -> list[str]:
@@ -22,6 +30,9 @@ def explain(record: Record, heard: Sequence[str] = ()) -> list[str]:
         causes.setdefault(cause(job.said()), []).append(job)
     if full := no_room([*causes, *heard, *record.errors]):
         return [full]
+    ours = [x for x in (*causes, *heard) if re.match(r"(error: )?\[Errno", x)]  # not a plug-in's
+    if blocked := in_the_way([*ours, *record.errors]):
+        return [blocked]
     lines = []
     for text, (job, *others) in list(causes.items())[:MOST_CAUSES]:
         alike = f" (and {len(others)} more)" * bool(others)
@@ -29,7 +40,7 @@ def explain(record: Record, heard: Sequence[str] = ()) -> list[str]:
         lines += [f"Its log: {Path(job.log).absolute()}"] * Path(job.log).is_file()
     if more := sum(map(len, list(causes.values())[MOST_CAUSES:])):
         lines.append(f"... and {more} more jobs failed.")
-    return lines or [f"Error: {_gist(next(iter(record.errors), 'not every job was run'))}"]
+    return lines or [f"Error: {_snakemakes(next(iter(record.errors), 'not every job was run'))}"]
 
 
 def cause(log: str) -> str:
@@ -48,6 +59,29 @@ def no_room(texts: Sequence[str]) -> str | None:
     match = next((x for x in found if x[3]), found[0])
     name = match[3] or f"Snakemake's records in {Path('.snakemake').absolute()}"
     return f"Error: cannot write {name}: {match[1]}. Make room, and type the same command."
+
+
+def in_the_way(texts: Sequence[str]) -> str | None:
+    """One line, however many jobs could not write. An error names the path that was wanted, and
+    the disk shows which of its parts is at fault."""
+    for text in texts:
+        names = OUR_PATH.findall(text)
+        if os.strerror(errno.EEXIST) in text:  # a folder was wanted
+            names = [f"{name}/new" for name in names]
+        if "ProtectedOutputException" in text:
+            names = re.findall(r"results/.+", text.partition("affected files:")[2])
+        if reason := next(filter(None, map(obstacle, map(Path, names))), None):
+            return f"Error: {reason}."
+    return None
+
+
+def _snakemakes(error: str) -> str:
+    """An error that is no job's, in our words if it is one that users meet."""
+    if "LockException" in error:
+        return LOCKED
+    if unknown := re.search(r"No rule to produce (.+?) \(if you", error):
+        return f"this study has no target {unknown[1]}; --list-target-rules shows their names."
+    return _gist(error)
 
 
 def _gist(text: str) -> str:
