@@ -11,6 +11,7 @@ from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
 from commoncause.training.runs import write_run
 from commoncause.training.supervise import supervise
+from commoncause.workflow import gpus
 from commoncause.workflow.job import job
 
 if __name__ == "__main__":
@@ -18,6 +19,8 @@ if __name__ == "__main__":
         name, config = snakemake.wildcards.run, recipes(study).get(snakemake.wildcards.recipe)
         if config is None:
             raise UserError(f"{name}: a net's file has changed during this run; run again")
+        if config.device == "cuda":
+            gpus.claim()
         engine, reason = choose_engine(config, config.engine, config.device, snakemake.threads)
         logging.getLogger("commoncause").info("%s: engine %s (%s)", name, engine.name, reason)
         validation = storage.read(snakemake.input[0])["tokens"].values

@@ -1,7 +1,10 @@
 """Kills, rivals, divergence and SLURM."""
 
+import asyncio
+import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -9,16 +12,22 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
 import pytest
 
+import forked
 from commoncause.config import reading
 from commoncause.training.engines.choice import choose_engine
 from commoncause.training.loop import Trainer
 from commoncause.training.runs import read_run
-from commoncause.workflow import locks
+from commoncause.workflow import cluster, locks
+from commoncause.workflow.digests import Digests
+from commoncause.workflow.plan import Plan
+from laboratory import furnish
 from pages import blocks
 from workflows import ROOT, Workflow, wait_until
 
@@ -121,6 +130,29 @@ def test_only_a_dead_owners_lock_is_removed(tmp_path, owner):
     assert ("./run.sh --unlock" in notice) == (owner == "remote")
 
 
+ON_SLURM = [
+    *("--profile", ROOT / "profiles" / "slurm"),
+    *("--slurm-init-seconds-before-status-checks", "2"),
+    *("--seconds-between-status-checks", "2"),
+]
+
+
+def submissions(slurm):
+    """What the workflow asked of SLURM, in order."""
+    command = ["squeue", "--noheader", "--states=all", "--sort=i", "--partition=local"]
+    said = subprocess.check_output([*command, "--format=%T %c %m %l %k"], env=os.environ | slurm)
+    return [
+        SimpleNamespace(
+            state=state,
+            cpus=int(cpus),
+            megabytes=float(memory[:-1]) * {"M": 1, "G": 1024}[memory[-1]],
+            minutes=sum(int(x) * 60**i for i, x in enumerate(limit.split(":")[-2::-1])),
+            name=name,
+        )
+        for state, cpus, memory, limit, name in (x.split() for x in said.decode().splitlines())
+    ]
+
+
 @pytest.fixture
 def slurm(need):
     """The environment of a one-node cluster that has a loopback network of its own."""
@@ -138,7 +170,7 @@ def slurm(need):
 
 
 @pytest.mark.slow
-def test_a_study_and_a_plugin_on_slurm_with_a_cancelled_job(tmp_path, slurm):
+def test_a_study_and_a_plugin_on_slurm_with_a_preempted_job(tmp_path, slurm):
     study = (ROOT / "studies" / "smoke.yaml").read_text().replace("steps: 300", "steps: 3000")
     study = study.replace("seeds: [1, 2]", "seeds: [1]") + "questions: []\nplugins: ablation.py\n"
     workflow = Workflow.copy(tmp_path, study)
@@ -146,26 +178,13 @@ def test_a_study_and_a_plugin_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     (workflow.folder / "ablation.py").write_text(blocks("extending.md")[0])
     save_often(workflow)
     log = tmp_path / "log"
-    options = [
-        "--slurm-init-seconds-before-status-checks",
-        "2",
-        "--seconds-between-status-checks",
-        "2",
-    ]
     with log.open("w") as file:
-        profile = workflow.source / "profiles" / "slurm"
-        process = workflow.start(
-            "all", "fig05", "--profile", profile, *options, env=slurm, stdout=file
-        )
-
-    def slurm_says(*command):
-        return subprocess.check_output(command, env=os.environ | slurm, text=True).splitlines()
+        process = workflow.start("all", "fig05", *ON_SLURM, env=slurm, stdout=file)
 
     try:
         wait_until(lambda: list(workflow.folder.glob("results/models/*/.resume/c0_seed1.npz")))
-        running = slurm_says("squeue", "--noheader", "--states=RUNNING", "--format=%i %k")
-        (victim,) = (line.split()[0] for line in running if "c0_seed1" in line)
-        slurm_says("scancel", victim)
+        urgent = ["--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true"]
+        subprocess.run(["sbatch", *urgent], env=os.environ | slurm, check=True)
         assert process.wait(timeout=1800) == 0, log.read_text()
     finally:
         process.kill()
@@ -174,13 +193,60 @@ def test_a_study_and_a_plugin_on_slurm_with_a_cancelled_job(tmp_path, slurm):
     assert "c0_seed1: resuming from step" in (model.parent / "logs" / "c0_seed1.log").read_text()
     assert_uninterrupted(workflow, model)
     assert 'id="plugin-ablation"' in (workflow.folder / "results/smoke/report.html").read_text()
-    submitted = slurm_says("squeue", "--noheader", "--states=all", "--sort=i", "--format=%m %k")
-    first, retry = (
-        int(line.split("M")[0]) for line in submitted if "c0_seed1" in line and "train" in line
-    )
-    assert retry > 1.9 * first
-    assert len(submitted) < 12  # some twenty jobs, in groups
-    assert max(map(int, slurm_says("squeue", "--noheader", "--states=all", "--format=%C"))) == 4
+    submitted = submissions(slurm)
+    first, retry = (x for x in submitted if "c0_seed1" in x.name and "train" in x.name)
+    assert (first.state, retry.state) == ("PREEMPTED", "COMPLETED")
+    assert retry.megabytes > 1.9 * first.megabytes
+    assert len(submitted) < 13  # some twenty jobs, in groups
+    assert {x.cpus for x in submitted} == {1}
+
+
+@pytest.mark.slow
+def test_one_failing_member_of_a_group_costs_the_others_nothing(tmp_path, slurm, monkeypatch):
+    workflow = Workflow.copy(tmp_path, "")
+    workflow.cores = ()
+    monkeypatch.chdir(workflow.folder)
+    settings = furnish(".", seeds=[1], plugins=["size.py", "faulty.py"])
+    Path("study.yaml").write_text(json.dumps(settings))
+    Path("faulty.py").write_text("def analyse(model, probe):\n    return 1 / 0\n")
+    plan = Plan(reading.resolve(settings))
+    forked.job(settings, "sample.py", "results/mine/data/probe.nc")
+    forked.job(settings, "freshness.py", plan.path("freshness"))
+    size, faulty = (f"results/mine/analysis/{name}_blind.nc" for name in ("size", "faulty"))
+
+    output = workflow.run(size, faulty, *ON_SLURM, "--retries", "0", fails=True, env=slurm)
+    (error,) = re.findall(r"^Error in \w+(?: \(and \d+ more\))?: .+", output, re.MULTILINE)
+    assert re.match(r"Error in analyze: .*faulty.py, line 2.*ZeroDivisionError", error)
+    assert Digests().settled(plan, size)
+    group, *alone = submissions(slurm)
+    assert sorted(x.state for x in alone) == ["COMPLETED", "FAILED"]  # size was not analysed again
+    (member,) = (x for x in alone if x.state == "FAILED")
+    assert (group.cpus, group.megabytes, group.minutes) == (1, member.megabytes, 2 * member.minutes)
+
+
+@pytest.mark.parametrize(
+    ("queue", "ends"),
+    [({"7": "PREEMPTED"}, True), ({}, True), ({"7": "PENDING"}, False), (None, False)],
+)
+def test_a_preempted_job_is_given_up_unless_it_may_be_back_in_the_queue(monkeypatch, queue, ends):
+    """With accounting, which the local SLURM lacks, the state comes from sacct."""
+    import snakemake_executor_plugin_slurm as plugin
+
+    async def query(command, _):
+        return queue if command.startswith("squeue") else {"7": "PREEMPTED"}, 0
+
+    async def check(jobs):
+        await plugin.query_job_status("sacct", None)
+        for job in jobs:
+            yield job
+
+    async def still_active():
+        return [x async for x in executor.check_active_jobs([SimpleNamespace(external_jobid="7")])]
+
+    monkeypatch.setattr(plugin, "query_job_status", query)
+    executor = SimpleNamespace(check_active_jobs=check, run_uuid="a", report_job_error=Mock())
+    cluster.end_preempted_jobs(executor)
+    assert (len(asyncio.run(still_active())), executor.report_job_error.called) == (1 - ends, ends)
 
 
 def trainers(workflow):

@@ -1,7 +1,9 @@
 """Damaged kernels, models that did not learn, and the machine's limits."""
 
 import ctypes
+import multiprocessing
 import os
+import signal
 import sys
 from types import SimpleNamespace
 
@@ -16,7 +18,7 @@ from commoncause.core.errors import UserError
 from commoncause.training import learning
 from commoncause.training.engines.choice import choose_engine
 from commoncause.training.engines.fused import build
-from commoncause.workflow import machine, memory, resources
+from commoncause.workflow import gpus, machine, memory, resources
 from workflows import ROOT, Workflow
 
 
@@ -115,6 +117,32 @@ def test_only_a_users_own_rate_of_jobs_keeps_the_scheduler_waking(tmp_path):
     assert "Submitting maximum" not in workflow.run("--verbose", probe)
     limited = workflow.run("--force", "--max-jobs-per-timespan", "5/1s", "--verbose", probe)
     assert "Submitting maximum 5 job(s)" in limited
+
+
+def test_local_jobs_take_different_gpus_and_a_killed_one_frees_its_own(monkeypatch):
+    import torch
+
+    monkeypatch.setenv(gpus.SLOTS, "")
+    gpus.offer()
+    forks, jobs = multiprocessing.get_context("fork"), []
+    chosen = forks.SimpleQueue()
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "set_device", chosen.put)
+
+    def start():
+        jobs.append(forks.Process(target=lambda: (gpus.claim(), signal.pause()), daemon=True))
+        jobs[-1].start()
+        return chosen.get()
+
+    try:
+        assert [start() for _ in range(3)] == [0, 1, 2]
+        jobs[1].kill()
+        jobs[1].join()
+        assert [start() for _ in range(3)] == [1, 0, 1]  # then there are more jobs than GPUs
+    finally:
+        for job in jobs:
+            job.kill()
 
 
 def test_cuda_is_made_repeatable_before_it_is_used(monkeypatch):

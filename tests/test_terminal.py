@@ -118,6 +118,21 @@ def test_a_failure_ends_with_its_cause_and_its_log(tmp_path, said, cause):
     ]
 
 
+@pytest.mark.parametrize(
+    ("reported", "cause"),
+    [
+        ("SLURM-job '7' failed, SLURM status is: 'TIMEOUT'. ", "time limit"),
+        ("SLURM-job '7' failed, SLURM status is: 'OUT_OF_MEMORY'. ", "out of memory"),
+        ("SLURM-job '7' failed, SLURM status is: 'NODE_FAIL'. ", "NODE_FAIL"),
+        ("SLURM-job '7' failed, SLURM status is: 'FAILED'. ", "stopped at step 50"),
+        ("SLURM sbatch failed. The error message was 'no partition'.\n  sbatch", "no partition"),
+    ],
+)
+def test_a_job_that_slurm_ended_is_not_blamed_on_its_log(reported, cause):
+    ended = job("train", "a", "error: stopped at step 50", failed=True, reported=reported)
+    assert cause in failures.explain(record_of(ended))[0]
+
+
 def test_a_full_disk_is_one_line_with_a_name(tmp_path):
     record = record_of(job("train", "a", "", failed=True), job("train", "b", failed=True))
     record.errors = [f"Traceback (most recent call last):\n  File\nOSError: [Errno 28] {FULL}"]

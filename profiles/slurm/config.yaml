@@ -25,8 +25,9 @@ group-components:
   analyses: 6
   results: 100
 
-# A group asks for a CPU for each job that it runs at once. Without a limit, no node might have enough.
+# A group's members run one after another. This makes it ask for what they then need: one CPU, the
+# memory of the largest, and the sum of their times.
 resources:
-  abreast: 4
+  abreast: 1
 set-resource-scopes:
   abreast: local

@@ -20,6 +20,12 @@ LOCKED = (
     "`./run.sh --unlock` (or `commoncause run --unlock`)."
 )
 
+SLURM_STATES = {
+    "TIMEOUT": "it reached its time limit; raise that with --set-resources RULE:runtime=MINUTES",
+    "OUT_OF_MEMORY": "it ran out of memory; raise that with --set-resources RULE:mem_mb=MEGABYTES",
+    "PREEMPTED": "it was preempted; type the same command to carry on, or raise --retries",
+}
+
 
 def explain(record: Record, heard: Sequence[str] = ()) -> list[str]:
     """`heard` is what jobs printed, which outlasts a disk too full for their logs."""
@@ -27,7 +33,7 @@ def explain(record: Record, heard: Sequence[str] = ()) -> list[str]:
         return ["Stopped. Type the same command to carry on."]
     causes: dict[str, list[Job]] = {}
     for job in (job for job in record.jobs.values() if job.failed):
-        causes.setdefault(cause(job.said()), []).append(job)
+        causes.setdefault(_clusters_cause(job.reported) or cause(job.said()), []).append(job)
     if full := no_room([*causes, *heard, *record.errors]):
         return [full]
     ours = [x for x in (*causes, *heard) if re.match(r"(error: )?\[Errno", x)]  # not a plug-in's
@@ -50,6 +56,15 @@ def cause(log: str) -> str:
         return SILENT
     text = log[starts[-1].end() :].strip()
     return text if starts[-1][1] == ": " else _gist(text)
+
+
+def _clusters_cause(reported: str) -> str | None:
+    """If SLURM refused or ended the job, its log cannot know why."""
+    if refusal := re.search(r"sbatch failed\. The error message was '(.*?)'\.\n", reported, re.S):
+        return f"SLURM refused it: {_gist(refusal[1])}"
+    if (state := re.search(r"SLURM status is: '(\w+)'", reported)) and state[1] != "FAILED":
+        return SLURM_STATES.get(state[1], f"SLURM ended it as {state[1]}")
+    return None
 
 
 def no_room(texts: Sequence[str]) -> str | None:

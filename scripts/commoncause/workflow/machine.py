@@ -32,7 +32,7 @@ def set_totals(workflow: Any) -> int | None:
     """
     given = set(workflow.global_resources.keys())
     if "gpu" not in given:
-        workflow.register_resource("gpu", 1)  # every job would use the first
+        workflow.register_resource("gpu", 1)
     if given & {"mem", "mem_mb", "mem_mib"}:
         return None
     workflow.register_resource("mem_mb", total := megabytes())

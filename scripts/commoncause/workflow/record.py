@@ -20,6 +20,7 @@ class Job:
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
     failed: bool = False
+    reported: str = ""  # what the cluster said of its failure
     steps: tuple[int, int] | None = (
         None  # a trainer's last and first, kept to spare reading its log
     )
@@ -51,9 +52,12 @@ class Record(logging.Handler):
         if event == "job_info":
             log = next(iter(fields["log"]), "")
             self.jobs[fields["jobid"]] = Job(fields["rule_name"], log)
+        elif event == "job_error" and fields.get("indent"):
+            pass  # its group failed; if it is to blame, it will fail again alone
         elif event == "job_finished" or (event == "job_error" and not self.stopped):
             if job := self.jobs.get(fields["jobid" if event == "job_error" else "job_id"]):
                 job.ended, job.failed = time.monotonic(), event == "job_error"
+                job.reported = fields.get("rule_msg") or job.reported
         elif event == "run_info":
             self.on_planned()
         elif text.startswith(STOPPING):

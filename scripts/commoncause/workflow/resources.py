@@ -6,6 +6,7 @@ from commoncause.config.schema import Config
 from commoncause.training.cost import step_flop
 
 SEEDS_IN_A_JOB = 5  # at most
+SHORT = 2  # minutes for a job of a few seconds; a group of dozens of them asks for the sum
 
 
 def minutes(rule: str, cells: Sequence[Config]) -> float:
@@ -20,10 +21,10 @@ def minutes(rule: str, cells: Sequence[Config]) -> float:
         case "trial":
             return 5 + sum(map(_seed_minutes, cells))
         case "figure_numbers":
-            return 5 + sum(contexts(x) * x.bootstrap.resamples / 1e7 for x in cells)
+            return SHORT + sum(contexts(x) * x.bootstrap.resamples / 1e7 for x in cells)
         case "time_engines":
             return 30
-    return 5 + sum(map(models, cells)) / 500
+    return SHORT + sum(map(models, cells)) / 500
 
 
 def grown(first: float, attempt: int) -> int:

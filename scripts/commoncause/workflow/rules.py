@@ -18,7 +18,18 @@ from commoncause.config.recipe import parse_run_name
 from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE, ROOT
-from commoncause.workflow import locks, machine, memory, paths, resources, spelling, targets, warm
+from commoncause.workflow import (
+    cluster,
+    gpus,
+    locks,
+    machine,
+    memory,
+    paths,
+    resources,
+    spelling,
+    targets,
+    warm,
+)
 from commoncause.workflow.digests import Digests
 from commoncause.workflow.ending import ENDING
 from commoncause.workflow.plan import NOTHING, Plan
@@ -40,6 +51,7 @@ class Rules:
             self.plan = Plan(_checked_config(workflow, config))
             self.plugins = [x for x in self.plan.registry.values() if not x.question]
         self.config = self.plan.config
+        cluster.install(self.plan)
         # Each model's recipe, seed by seed, so that any finished part of a study is balanced.
         recipes = self.plan.recipes.items()
         runs = [(Path(x), name) for name, each in recipes for x in self.plan.models(name, each)]
@@ -85,7 +97,7 @@ class Rules:
         def mem_mb(wildcards: Any, attempt: int) -> int:
             return resources.grown(self._megabytes(rule, wildcards), attempt)
 
-        # A profile can limit `abreast` in a group; limiting cores would cut training's threads too.
+        # A profile limits `abreast` in a group; limiting cores would cut training's threads too.
         return {"mem_mb": mem_mb, "runtime": runtime, "abreast": 1}
 
     def _cells(self, wildcards: Any) -> list[Config]:
@@ -119,6 +131,8 @@ class Rules:
         if not workflow.local_exec:
             return None
         warm.start()
+        if self.config.device == "cuda":
+            gpus.offer()
         return machine.set_totals(workflow)
 
     def target(self, name: str) -> Callable[[Any], list[str]]:
@@ -192,7 +206,8 @@ class Rules:
 
 
 def _prepare_jobs() -> None:
-    os.environ.pop(warm.ADDRESS, None)  # of a run that started this one
+    for name in (warm.ADDRESS, gpus.SLOTS):  # of a run that started this one
+        os.environ.pop(name, None)
     # In every job, this library comes before any installed one.
     search = filter(None, [str(PACKAGE.parent), os.getenv("PYTHONPATH")])
     os.environ["PYTHONPATH"] = os.pathsep.join(search)
