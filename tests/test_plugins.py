@@ -283,6 +283,25 @@ class TestTools:
         with pytest.raises(cc.UserError, match="do not fit the tokens"):
             cc.kl_to_bayes(process, tokens, torch.zeros(1, 11, 19))
 
+    def test_means_leave_out_the_positions_of_hidden_tokens(self):
+        process = cc.make_process([0.8, 0.9], net="chain", hide_after="A")
+        tokens = cc.encode(process, "A+ B+ C+ | A+ B+ C+ | 1:A- 1:C- 1:B- | B+ A+ C+ |", 0)
+        # Positions 5 and 9 hold a token that follows A. Context 0 or 1 may be the held-out one.
+        means = cc.context_means(process, tokens, np.arange(16))
+        assert means.values == pytest.approx([np.mean([3, 4, 11, 12, 13]), np.mean([7, 8])])
+        chosen = cc.context_means(
+            process, tokens, np.arange(16), ~cc.masks(process, tokens, 0).hidden
+        )
+        assert chosen.values == pytest.approx([means.values[0], np.mean([7, 8, 9])])
+
+    def test_a_hidden_token_has_no_cell_mean(self, reference_model):
+        probe = cc.sample(reference_model.process, 3)[:, :8]
+        missing = cc.cell_means(reference_model, probe, "logits", slots=3).isnull().any("feature")
+        hidden = missing["prefix"].str.contains("X.$") & missing["context"].isin(
+            reference_model.held_out
+        )
+        assert hidden.any() and (missing == hidden).all()
+
     @pytest.mark.parametrize("hook", ["logits", "blocks.1.attn.hook_z"])
     def test_cell_means_are_those_of_whole_sequences(self, reference_model, hook):
         process = reference_model.process

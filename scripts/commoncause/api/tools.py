@@ -52,10 +52,13 @@ def context_means(
     process: Process, tokens: ArrayLike, values: Any, where: ArrayLike | None = None
 ) -> xr.DataArray:
     """Of values by [sequence, position]. As in our analyses, a position belongs to its target's
-    context, and those whose target is a delimiter or in the first triplet are left out. Hidden
-    positions count, unless `where` says otherwise."""
+    context, and those whose target is a delimiter or in the first triplet are left out. `where`
+    chooses among the rest. By default it leaves out the tokens that holding out would hide, in
+    every context: so it is right for any model, and all contexts count the same positions."""
     array, numbers = np.atleast_2d(checked_tokens(process, tokens)), np.atleast_2d(_numbers(values))
-    chosen = np.ones(array.shape, bool) if where is None else np.atleast_2d(np.asarray(where))
+    if where is None:
+        where = ~process.hidden(array, tuple(range(process.contexts)))
+    chosen = np.atleast_2d(np.asarray(where))
     if numbers.shape != array.shape or chosen.shape != array.shape or chosen.dtype != bool:
         raise UserError(f"values, and the booleans `where`, need the tokens' shape, {array.shape}")
     length = array.shape[1]
@@ -67,7 +70,10 @@ def context_means(
 
 
 def cell_means(model: Transformer, probe: ArrayLike, hook: str, slots: int = 1) -> xr.DataArray:
-    """The mean activation after each way in which a triplet's first `slots` tokens can fall."""
+    """The mean activation after each way in which a triplet's first `slots` tokens can fall.
+
+    It is NaN where the last of them is hidden from this model.
+    """
     process, sequences = model.process, np.atleast_2d(checked_tokens(model.process, probe))
     if hook != LOGITS and (hook not in model.hook_names or hook.endswith(("pattern", "scores"))):
         raise UserError(f"no cell means of {hook!r}; give 'logits', or a hook but an attention map")
@@ -82,6 +88,9 @@ def cell_means(model: Transformer, probe: ArrayLike, hook: str, slots: int = 1) 
     prefixes = all_prefixes(process, slots)
     contexts = list(range(process.contexts))
     means = [each.run(prefixes, [hook])[hook].mean(0) for each in each_context(model, sequences)]
+    for context in model.held_out:
+        hidden = process.hidden(process.token(context, 0, 0) + prefixes, model.held_out)
+        means[context][hidden[:, -1]] = np.nan
     coords = {
         "context": contexts,
         "prefix": [" ".join(process.symbols[x] for x in prefix) for prefix in prefixes],
