@@ -58,6 +58,11 @@ def small_study(folder, run=random_run, **overlay):
         module = load(ENTRIES[name])
         pooled[name] = pool(analyse_runs(module, each, config.checkpoint, probe) for each in runs)
     pooled = {key: _stored(label_contexts(x, config.process), folder) for key, x in pooled.items()}
+    if run is random_run:  # they pass for models that answer to a child, so that gains are drawn
+        for key in pooled.keys() & {"gain", "steering", "mechanism", "supply"}:
+            pooled[key]["one_child"] = xr.ones_like(pooled[key]["held_out"], float).expand_dims(
+                stage=pooled[key]["stage"]
+            )
     return Study(config, pooled | {"probe": xr.Dataset({"tokens": (("row", "position"), probe)})})
 
 

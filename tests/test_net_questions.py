@@ -71,6 +71,10 @@ def analyse(name, model, sequences=24):
     return cc.analyse(name, model, probe={"sequences": sequences})
 
 
+def pooled(shifts):
+    return shifts.expand_dims(stage=["trained"], model=1)
+
+
 def simple(net, *given, **more):
     return {"net": net, "contexts": [0.8], "hide_after": given, "triplets": 3} | more
 
@@ -103,10 +107,12 @@ def test_rare_cases_count_in_full_where_the_cases_are_many():
     kl = sum(
         truth.chance(*x) * rel_entr(truth.posterior("tub", *x), [0.01, 0.99]).sum() for x in cases
     )
-    for believed, expected in [(prior, (kl, 0)), (truth, (0, 1))]:
+    for believed, expected in [(prior, kl), (truth, 0)]:
         model = StandIn(simple(ASIA, *given, contexts=[1]), [believed])
         found = analyse("detours", model).isel(context=0).sel(asked="directly")
-        assert (found["kl_told"].item(), found["slope"].item()) == pytest.approx(expected, abs=1e-6)
+        assert found["kl_told"].item() == pytest.approx(expected, abs=1e-6)
+        # Nearly all that the evidence tells is in cases that settle `tub`, whose odds are infinite.
+        assert found["slope"].isnull()
 
 
 def test_a_large_net_is_asked_a_sample(monkeypatch):
@@ -146,7 +152,8 @@ def test_a_model_that_ignores_a_parent():
     assert set(says.index[says == 1]) == {"A ~ B", "B ~ A"}
     # B moves A by 0.3 after either E. Two draws of B differ with chance 2 P(B+) P(B-).
     assert shifts["shift_bayes"].sel(triple="A ~ B | E") == pytest.approx(0.3)
-    assert independence.measures(shifts)["away_slope"].values == pytest.approx([0, 0], abs=1e-9)
+    away = independence.measures(pooled(analyse("shifts", model)))["away_slope"]
+    assert away.values.ravel() == pytest.approx([0, 0], abs=1e-9)
 
 
 def test_a_model_that_does_not_screen_off():
@@ -154,7 +161,12 @@ def test_a_model_that_does_not_screen_off():
     shifts = analyse("shifts", StandIn(simple(CHAIN, "A"), [wrong])).isel(context=0)
     assert shifts["graph_says"].sel(triple="C ~ A | B") == 1
     assert shifts["shift"].sel(triple="C ~ A | B") == pytest.approx(0.25 * 0.6)
-    assert independence.measures(shifts)["leak"].sel(position="elsewhere") > 0.1
+    assert (
+        independence.measures(pooled(shifts.expand_dims("context")))["leak"].sel(
+            position="elsewhere"
+        )
+        > 0.1
+    )
 
 
 @pytest.mark.parametrize(("net", "given"), [(FORK, ("Y1", "Y2", "Y3")), (CHAIN, ("A",))], ids=str)

@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import log_softmax, xlogy
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.histories import LOGITS, Edits, Histories, probe_stream, stack_contexts
 from commoncause.core.arrays import Array
 from commoncause.model.transformer import Transformer
@@ -128,7 +129,7 @@ def slope(process: Process, answer: Answer) -> float:
     """Of the model's log-odds on Bayes's, over the cases, for every two states of a variable.
 
     Each pair has an intercept of its own, so knowing the prior earns nothing. Odds that Bayes makes
-    infinite take no part. NaN where the evidence moves none of the others.
+    infinite take no part. NaN where the cases that do tell too little of every variable.
     """
     spans = zip(process.first_symbol, process.sizes, strict=False)
     i, j = np.array([x for first, k in spans for x in combinations(range(first, first + k), 2)]).T
@@ -137,11 +138,19 @@ def slope(process: Process, answer: Answer) -> float:
     log_b, log_q = np.log(np.where(possible, answer.bayes, 1)), answer.log_q.mean(axis=0)
     x, y = log_b[:, i] - log_b[:, j], log_q[:, i] - log_q[:, j]
     x -= (weight * x).sum(axis=0) / np.maximum(weight.sum(axis=0), 1e-300)
-    return ratio((weight * x * y).sum(), (weight * x * x).sum())
+    nats = max(
+        weak_evidence.information(own, answer.weight * ((own > 0).sum(axis=1) > 1))
+        for own in np.split(told(process, answer).bayes, process.first_symbol[1:], axis=1)
+    )
+    square = (weight * x * x).sum()
+    moved = square > 1e-12  # evidence may tell much by ruling states out, and move no finite odds
+    return float(weak_evidence.ratio((weight * x * y).sum(), square, nats * moved))
 
 
-def ratio(top: float, square: float) -> float:
-    return float(top / square) if square > 1e-12 else np.nan
+def noting_slope(found: xr.Dataset) -> xr.Dataset:
+    """With the reason for each context that has no `slope`."""
+    note = weak_evidence.note("the slope on Bayes's finite log-odds", found["slope"].isnull())
+    return weak_evidence.noted(found, note)
 
 
 def some_sets(items: Sequence[int], size: int, most: int, probe: Array) -> list[tuple[int, ...]]:

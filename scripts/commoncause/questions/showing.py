@@ -4,6 +4,7 @@ Whichever function the entry lacks, the plain one stands in. matplotlib is impor
 figure, since that would be a third of a table's job.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
+from commoncause.analysis import weak_evidence
 from commoncause.config.schema import FiguresConfig
 from commoncause.core.errors import UserError
 from commoncause.core.glossary import bare, described
@@ -29,12 +31,26 @@ def summarise(
 ) -> xr.Dataset:
     """Each cell is summarised by itself, and the cells are joined along the swept keys."""
     each = _function(entry, "summarise", xr.Dataset)
+    studies = [
+        replace(x, pooled={k: weak_evidence.of_learners(k, y) for k, y in x.pooled.items()})
+        for x in studies
+    ]
     if "summarise" in entry.defines:  # or the square of a KL would be in nats
         studies = [replace(x, pooled={k: bare(y) for k, y in x.pooled.items()}) for x in studies]
     else:
         each = partial(each, name=entry.name)
-    numbers = _described(entry, cells.join([each(study) for study in studies], sweep))
-    return numbers.assign_attrs(checkpoint=studies[0].config.checkpoint)
+    parts = [each(study) for study in studies]
+    numbers = _described(entry, cells.join(parts, sweep))
+    numbers.attrs.pop(weak_evidence.NOTES, None)  # the first cell's
+    notes = Counter(
+        note
+        for part, study in zip(parts, studies, strict=True)
+        for note in weak_evidence.notes(*study.pooled.values(), part)
+    )
+    said = (
+        x if n == len(parts) else f"{x} (in {n} of {len(parts)} cells)" for x, n in notes.items()
+    )
+    return weak_evidence.noted(numbers, *said).assign_attrs(checkpoint=studies[0].config.checkpoint)
 
 
 def draw(entry: Entry, numbers: xr.Dataset, settings: FiguresConfig) -> "Figure":
@@ -46,11 +62,9 @@ def draw(entry: Entry, numbers: xr.Dataset, settings: FiguresConfig) -> "Figure"
 
 
 def caption(entry: Entry, numbers: xr.Dataset) -> str:
-    unfit = (
-        "draw" in entry.defines and "caption" not in entry.defines
-    )  # the plain one would not fit
-    own = "" if unfit else _function(entry, "caption", str)(numbers)
-    return " ".join(filter(None, [matching.caveat(numbers), own]))
+    fits = "caption" in entry.defines or "draw" not in entry.defines  # or the plain one would not
+    own = _function(entry, "caption", str)(numbers) if fits else ""
+    return " ".join(filter(None, [matching.caveat(numbers), own, *weak_evidence.in_words(numbers)]))
 
 
 def table(entry: Entry, numbers: xr.Dataset) -> pd.DataFrame:

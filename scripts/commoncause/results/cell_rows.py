@@ -34,6 +34,10 @@ def draw(
 ) -> Figure:
     """`least` is the width in inches that a panel needs."""
     grid, columns = cells.each(numbers), _known(numbers, columns)
+    if not columns:
+        figure = style.new_figure(1.5)
+        marks.not_estimated(figure.subplots())
+        return figure
     labels = [_lines(cell, numbers) for _, cell in grid]
     lines = [label.split("\n") for label in labels]
     height = min(0.6 + max(0.4, 0.12 * max(map(len, lines))) * len(grid), 59.4)

@@ -13,6 +13,7 @@ from commoncause.results import fitting
 from commoncause.results.style import GREY, GUIDE, INK, OTHERS, ROLE, log_axis
 
 DODGE = {"supervised": -0.18, "held-out": 0.18}
+TOO_WEAK = "too little\nto divide by"
 
 
 def dots(ax: Axes, x: Any, y: Any, size: float = 5, alpha: float = 0.5, **style: Any) -> None:
@@ -48,6 +49,12 @@ def band(ax: Axes, x: Any, bounds: xr.DataArray, alpha: float = 0.2, **style: An
     ax.plot(x, value, **style)
 
 
+def untrained_crosses(ax: Axes, x: Any, values: xr.DataArray, size: float = 4) -> None:
+    """Beside lines, where the roles share their x: each role's crosses are in its colour."""
+    for role, style in ROLE.items():
+        ax.plot(x, values.sel(role=role).values.ravel(), "x", color=style["color"], ms=size)
+
+
 def predictor_lines(ax: Axes, kl: xr.DataArray) -> list[Line2D]:
     """The KL of each predictor that falls short of Bayes, with its legend entry."""
     return [
@@ -60,6 +67,8 @@ def role_strips(
     ax: Axes, values: xr.DataArray, bounds: xr.DataArray, dim: str, labels: Sequence[str]
 ) -> None:
     """For each entry of `dim`, the (model, context) cells and their estimate, by role."""
+    if values.isnull().all():
+        return not_estimated(ax)
     for x, entry in enumerate(values[dim].values):
         role_strip(ax, x, values.sel({dim: entry}), bounds.sel({dim: entry}))
     categories(ax, labels)
@@ -79,14 +88,16 @@ def controlled(
     bayes: float | None = None,
     dim: str | None = None,
     ticks: Sequence[str] = ("",),
+    reason: str = TOO_WEAK,
 ) -> None:
     """A measure of `roles.estimates` beside its untrained control, for each entry of `dim`.
 
-    One that has no value for Bayes is an error, and gets a log scale.
+    One that has no value for Bayes is an error, and gets a log scale. `reason` stands in for one
+    that has no values.
     """
     both = numbers[[name, f"{name}_mean"]]
     if both[name].isnull().all():
-        return not_estimated(ax, "no such case")
+        return not_estimated(ax, reason)
     for x in range(len(ticks)):
         values, bounds = both.isel({dim: x} if dim else {}).values()
         role_strip(ax, x, values.sel(stage="trained"), bounds.sel(stage="trained"))
@@ -94,6 +105,9 @@ def controlled(
         ax.plot(
             [x + DODGE[role] for role in untrained["role"].values], untrained, "x", c=GREY, ms=4
         )
+        if values.isnull().all():
+            look: dict[str, Any] = {"rotation": 90, "ha": "center", "va": "center", "color": GREY}
+            ax.text(x, 0.5, "not estimated", transform=ax.get_xaxis_transform(), **look)
     categories(ax, ticks)
     ax.tick_params(bottom=bool(dim))
     ax.set_ylabel(label)
@@ -104,6 +118,8 @@ def controlled(
 
 
 def role_scatter(ax: Axes, x: xr.DataArray, y: xr.DataArray) -> None:
+    if (x.isnull() | y.isnull()).all():
+        return not_estimated(ax)
     for role, style in ROLE.items():
         dots(ax, of_role(x, role), of_role(y, role), size=9, alpha=0.7, **style)
 
@@ -161,9 +177,10 @@ def estimate_key(label: str = "mean, 95% interval") -> Line2D:
     return key(label, marker="o", mfc="white", mec=INK)
 
 
-def not_estimated(ax: Axes, reason: str) -> None:
-    text = f"not estimated:\n{reason}"
-    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GREY)
+def not_estimated(ax: Axes, reason: str = "") -> None:
+    text = f"not estimated:\n{reason}" if reason else "not estimated"
+    box = {"color": "white", "pad": 2}  # a guide may pass behind
+    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", c=GREY, bbox=box)
     ax.set(xticks=[], yticks=[])
 
 

@@ -113,7 +113,7 @@ class _Panel:
             marks.band(ax, x, xr.DataArray(flat, dims=("bound", "x")), color=look["color"])
             if "stage" in here.dims:
                 untrained = _stage(here, "untrained").sel(bound="value").values.ravel()
-                ax.plot(x, untrained, "x", color=style.GREY, ms=2)
+                ax.plot(x, untrained, "x", color=look["color"] if role else style.GREY, ms=2)
         order = "" if by_label else ", in the table's order"
         ax.set(
             xlabel=style.literal(" × ".join(self.dims) + order), ylabel=style.literal(self.units)

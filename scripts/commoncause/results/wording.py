@@ -23,12 +23,16 @@ def estimate(bounds: xr.DataArray, **where: object) -> str:
 
 def by_role(bounds: xr.DataArray, **where: object) -> str:
     """Such as "1.9 [1.8, 2.0] supervised and 1.3 [1.2, 1.4] held out"."""
+    if bounds.sel(where).isnull().all():
+        return NOT_ESTIMATED
     supervised, held_out = (estimate(x, **where) for x in bounds.transpose("role", ...))
     return f"{supervised} in supervised contexts and {held_out} in held-out ones"
 
 
 def each(values: xr.DataArray, dim: str) -> str:
     """Such as "0.07 [0.05, 0.09] (selected) and 0.19 [0.1, 0.3] (blind)"."""
+    if values.isnull().all():
+        return NOT_ESTIMATED
     write = estimate if "bound" in values.dims else number
     *most, last = (f"{write(values.sel({dim: x}))} ({x})" for x in values[dim].values)
     return f"{', '.join(most)} and {last}" if most else last

@@ -64,7 +64,7 @@ def summarise(study: Study) -> xr.Dataset:
     measures["kl_supervised"] = found["kl_supervised"].mean("context")
     measures["kl_direct"], measures["kl_indirect"] = _along(detours["kl_told"], "asked")
     measures["slope_indirect"] = _along(detours["slope"], "asked")[1]
-    shifts = independence.measures(study.pooled["shifts"])
+    shifts = independence.measures(study.pooled["shifts"], ["away_slope"])
     measures["leak_elsewhere"], measures["leak_given"] = _along(shifts["leak"], "position")
     measures["away_elsewhere"], measures["away_given"] = _along(shifts["away_slope"], "position")
     latent = study.pooled["decoding"]
@@ -76,9 +76,8 @@ def summarise(study: Study) -> xr.Dataset:
         measures["steered_weights"], measures["steered"], measures["steered_random"] = steered
     # Cells are joined, so each has every measure.
     lacking = found["slope"].where(False)
-    return roles.estimates(
-        study.boot, {x: measures.get(x, lacking) for x in glossary if "_mean" not in x}
-    )
+    every = {x: measures.get(x, lacking) for x in glossary if "_mean" not in x}
+    return roles.estimates(study.boot, every).assign_attrs(shifts.attrs)
 
 
 def _along(x: xr.DataArray, dim: str) -> list[xr.DataArray]:

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import log_softmax, logit
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.histories import LOGITS, SIGMA, Histories, each_context, stack_contexts
 from commoncause.analysis.prefixes import (
     all_prefixes,
@@ -61,7 +62,7 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
         log_odds, kl = np.transpose([_read(histories, prefixes, x) for x in clamps.values()])
         read = {"log_odds": ("clamp", log_odds), "kl": ("clamp", kl)}
         parts.append(xr.Dataset(read, {"clamp": list(clamps)}).assign(sigma=_by_case(histories)))
-    return stack_contexts(parts)
+    return weak_evidence.on_the_fork(stack_contexts(parts), process)
 
 
 def _sigma(histories: Histories, prefixes: Array) -> Array:

@@ -48,7 +48,7 @@ def summarise(study: Study) -> xr.Dataset:
             "found": found,
             # A random direction's slope can be near 0, so fit a line in place of averaging ratios.
             "ratio_over_G": interval(pooled(expected * found) / pooled(expected**2)),
-            "passing": interval(pooled(abs(found / expected - 1) <= 0.15)),
+            "passing": interval(pooled((abs(found / expected - 1) <= 0.15).where(found.notnull()))),
             "slope_size": interval(pooled(nulls["slope_one"] ** 2) ** 0.5),
             "coupling_by_n": interval(boot.mean(error)),
             "coupling_error": interval(boot.mean(error.where(within).mean("n"))),
@@ -84,6 +84,8 @@ def draw(numbers: xr.Dataset) -> Figure:
         marks.role_strip(patching, x, here["recovery"], here["recovery_mean"])
     verbs = {"antecedent": "reads", "last": "writes"}
     marks.categories(patching, [f"{patch}\n{verbs[token]}" for token, patch in sites])
+    if numbers["recovery"].isnull().all():
+        marks.not_estimated(patching, marks.TOO_WEAK)
     patching.set(xlabel="patched: what attention", ylabel="recovery")
     marks.role_legend(figure, marks.estimate_key(), marks.key("ratio = $G$", **GUIDE))
     return figure
@@ -91,6 +93,8 @@ def draw(numbers: xr.Dataset) -> Figure:
 
 def _directions(ax: Axes, numbers: xr.Dataset) -> None:
     style.title(ax, "a", "Steering directions")
+    if numbers["found"].isnull().all():
+        return marks.not_estimated(ax, marks.TOO_WEAK)
     for kind, colour in (("random", GREY), ("belief", OTHERS[0])):
         x, y = xr.broadcast(numbers["expected"].sel(kind=kind), numbers["found"])
         marks.dots(ax, x, y, color=colour, alpha=0.7, label=kind)

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import logit
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.functional_layer import node_hook, sparse_layer
 from commoncause.analysis.histories import LOGITS, Histories, by_context, model_random
 from commoncause.analysis.patching import contrasting_pairs, recovery
@@ -64,7 +65,8 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
         )
 
     few = probe.reshape(process.contexts, -1, probe.shape[1])[:, :HISTORIES]
-    return by_context(model, np.concatenate(few), measure).assign(sparse_layer=layer + 1)
+    found = weak_evidence.on_the_fork(by_context(model, np.concatenate(few), measure), process)
+    return found.assign(sparse_layer=layer + 1)
 
 
 def _directions(

@@ -107,6 +107,8 @@ def draw(numbers: xr.Dataset) -> Figure:
     gain.set_ylabel("$G$: σ after one child, over after all")
     odds.axhline(int(numbers["agreeing"][-1]), **GUIDE)
     odds.set_ylabel(r"parent's log-odds / $\lambda$")
+    if numbers["log_odds_median"].isnull().all():
+        marks.not_estimated(odds, marks.TOO_WEAK)
     predictors = _held_out(kl, numbers)
     for ax in (weights, gain, odds, kl):
         ax.set_xticks(x, [f"{step / 1000:g}k" if step >= 1000 else step for step in steps])

@@ -1,9 +1,13 @@
 """The shifts that evidence causes, the model's against Bayes's."""
 
+from collections.abc import Iterable
+
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from commoncause.analysis import weak_evidence
+from commoncause.process.baselines import MEASURABLE
 from commoncause.questions.independence import shifts
 from commoncause.questions.independence.kinds import KINDS
 from commoncause.results import marks, reflow, roles, style, tidy, wording
@@ -16,6 +20,8 @@ section = "Independence"
 needs = ("shifts",)
 
 POSITIONS = ("elsewhere", "held-out position")
+WHERE = dict(zip(POSITIONS, ("elsewhere", "at the held-out position"), strict=True))
+SLOPES = {"linked_slope": "the linked slope", "away_slope": "the slope of explaining away"}
 MARKERS = dict(zip(KINDS, "os^", strict=True))
 MEASURES = {
     "leak": ("the model's shift where d-separation makes Bayes's 0, in total variation", "1"),
@@ -32,17 +38,29 @@ glossary = {
 }
 
 
-def measures(found: xr.Dataset) -> dict[str, xr.DataArray]:
-    """By model, context and position."""
+def measures(found: xr.Dataset, slopes: Iterable[str] = SLOPES) -> xr.Dataset:
+    """By model, context and position. `found` has both stages of all the models."""
     here = found["is_given"] == xr.DataArray([False, True], {"position": list(POSITIONS)})
     linked, screened, away = (found.where(here & (found["graph_says"] == n)) for n in range(3))
-
-    def slope(x: xr.Dataset) -> xr.DataArray:
-        square = x["bayes_square"].sum("triple")
-        return x["along"].sum("triple") / square.where(square > 1e-12)
-
-    leak = screened["shift"].mean("triple")
-    return {"leak": leak, "linked_slope": slope(linked), "away_slope": slope(away)}
+    measured = xr.Dataset({"leak": screened["shift"].mean("triple")})
+    # The models' noise is their leak at supervised positions. It is one number for them all.
+    noise = measured["leak"].sel(stage="trained", position=POSITIONS[0]).mean().item()
+    noisy = "Bayes's shifts are smaller than the models' own where Bayes has none"
+    for name in slopes:
+        x, what = linked if name == "linked_slope" else away, SLOPES[name]
+        bayes = x[["information", "shift_bayes", "bayes_square"]].isel(stage=0, model=0, drop=True)
+        nats, square = bayes["information"].max("triple"), bayes["bayes_square"].sum("triple")
+        weak = nats <= MEASURABLE  # not so where the net has no such case
+        size = bayes["shift_bayes"].weighted(bayes["bayes_square"].fillna(0)).mean("triple")
+        lost = ~weak & (size < noise)
+        measured[name] = x["along"].sum("triple") / square.where(nats.notnull() & ~weak & ~lost)
+        for position, where in WHERE.items():
+            measured = weak_evidence.noted(
+                measured,
+                weak_evidence.note(f"{what} {where}", weak.sel(position=position)),
+                weak_evidence.note(f"{what} {where}", lost.sel(position=position), noisy),
+            )
+    return measured
 
 
 def summarise(study: Study) -> xr.Dataset:
@@ -52,7 +70,9 @@ def summarise(study: Study) -> xr.Dataset:
         name: by_role(found[name].where(kinds)).mean(["model", "context"])
         for name in ("shift", "shift_bayes")
     }
-    return roles.estimates(study.boot, measures(study.pooled["shifts"])).assign(points)
+    measured = measures(study.pooled["shifts"])
+    numbers = roles.estimates(study.boot, {x: measured[x] for x in MEASURES}).assign(points)
+    return numbers.assign_attrs(measured.attrs)
 
 
 def panels(numbers: xr.Dataset) -> tidy.Panels:
@@ -72,10 +92,16 @@ def draw(numbers: xr.Dataset) -> Figure:
         style.title(ax, letter, heading)
         label, bayes = ("shift", 0) if name == "leak" else ("slope on Bayes's shifts", 1)
         ticks = [x.replace(" ", "\n") for x in POSITIONS]
-        marks.controlled(ax, numbers, name, label, bayes, "position", ticks)
+        reason = marks.TOO_WEAK if _asked(numbers, name) else "no such case"
+        marks.controlled(ax, numbers, name, label, bayes, "position", ticks, reason)
     kinds = (marks.key(x, marker=y, mfc="none", mec=INK) for x, y in MARKERS.items())
     marks.controlled_legend(figure, *kinds)
     return figure
+
+
+def _asked(numbers: xr.Dataset, name: str) -> bool:
+    kind = dict(zip(("linked_slope", "leak", "away_slope"), KINDS, strict=True))[name]
+    return bool(numbers["shift_bayes"].sel(kind=kind).notnull().any())
 
 
 def _points(ax: Axes, numbers: xr.Dataset) -> None:
@@ -84,6 +110,7 @@ def _points(ax: Axes, numbers: xr.Dataset) -> None:
             x, y = (numbers[name].sel(role=role, kind=kind) for name in ("shift_bayes", "shift"))
             ax.plot(x, y, marker, mfc="none", mec=look["color"], mew=0.7, ms=4)
     ax.axline((0, 0), slope=1, **GUIDE)
+    ax.locator_params(nbins=5)  # small shifts have long labels
     ax.set(xlabel="Bayes's shift", ylabel="the models' mean shift")
 
 
@@ -91,9 +118,9 @@ def caption(numbers: xr.Dataset) -> str:
     def both(name: str) -> str:
         bounds = numbers[f"{name}_mean"].sel(stage="trained")
         known = [x for x in POSITIONS if bounds.sel(position=x).notnull().any()]
-        where = {POSITIONS[0]: "elsewhere", POSITIONS[1]: "at the held-out position"}
-        said = (f"{where[x]}, {wording.by_role(bounds, position=x)}" for x in known)
-        return "; ".join(said) or "no such case is asked in this net"
+        said = (f"{WHERE[x]}, {wording.by_role(bounds, position=x)}" for x in known)
+        missing = wording.NOT_ESTIMATED + " (no such case is asked)" * (not _asked(numbers, name))
+        return "; ".join(said) or missing
 
     return (
         "A shift is the total variation between a target's predictions when one shown variable "

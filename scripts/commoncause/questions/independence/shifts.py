@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import xarray as xr
 
-from commoncause.analysis import asking
+from commoncause.analysis import asking, weak_evidence
 from commoncause.analysis.asking import MOST_CASES, Answer, Asker, Cases, named, some_sets
 from commoncause.core.arrays import Array
 from commoncause.model.transformer import Transformer
@@ -24,6 +24,7 @@ glossary = {
     "shift_bayes": ("total variation between Bayes's predictions, as the evidence changes", "1"),
     "along": ("inner product of the model's shift and Bayes's", "1"),
     "bayes_square": ("squared length of Bayes's shift", "1"),
+    "information": ("what the evidence tells Bayes of the target, given the rest", "nats"),
     "graph_says": ("0 linked, 1 screened off, 2 explaining away", "1"),
     "triple": ("target ~ evidence | what else is shown", "1"),
     "is_given": ("whether the variables shown are the given ones of the held-out inference", "1"),
@@ -49,7 +50,8 @@ def _measure(asker: Asker, changes: list[Change]) -> xr.Dataset:
     for (evidence, rest), answer, chance in zip(
         changes, asker.ask(questions), chances, strict=True
     ):
-        found = _shifts(process, asking.told(process, answer), chance)
+        told = asking.told(process, answer)
+        found = np.vstack([_shifts(process, told, chance), _information(process, told, chance)])
         for target in (v for v in range(process.variables) if v != evidence and v not in rest):
             rows.append([*found[:, target], kind(parents, target, evidence, rest)])
             label = f"{process.names[target]} ~ {process.names[evidence]} | {named(process, rest)}"
@@ -69,6 +71,13 @@ def _cases(asker: Asker, evidence: int, rest: tuple[int, ...]) -> tuple[Cases, A
     own = np.tile(process.first_symbol[evidence] + np.arange(k), len(chance))
     symbols = np.column_stack([stay.symbols.repeat(k, axis=0), own])
     return Cases((*rest, evidence), symbols, (stay.weight[:, None] * chance).ravel(), k), chance
+
+
+def _information(process: Process, answer: Answer, chance: Array) -> Array:
+    """The conditional mutual information of the evidence and each target."""
+    weight = answer.weight.reshape(chance.shape)
+    targets = np.split(answer.bayes.reshape(*chance.shape, -1), process.first_symbol[1:], axis=-1)
+    return np.array([weak_evidence.information(x, weight) for x in targets]) @ weight.sum(axis=1)
 
 
 def _shifts(process: Process, answer: Answer, chance: Array) -> Array:

@@ -24,7 +24,7 @@ glossary = {
 
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
-    return asking.by_context(model, probe, _measure)
+    return asking.noting_slope(asking.by_context(model, probe, _measure))
 
 
 def indirectly(asker: Asker, prefixes: Array) -> Array:

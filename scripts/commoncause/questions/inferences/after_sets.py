@@ -40,7 +40,7 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     sets = {x for size in sizes for x in some_sets(range(process.variables), size, most, probe)}
     ordered = sorted({*sets, tuple(process.given)}, key=lambda x: (len(x), x))
     found = asking.by_context(model, probe, lambda asker: _measure(asker, ordered))
-    return found.assign(kl_supervised=supervised_kl(model, probe))
+    return asking.noting_slope(found).assign(kl_supervised=supervised_kl(model, probe))
 
 
 def supervised_kl(model: Transformer, probe: Array) -> xr.DataArray:

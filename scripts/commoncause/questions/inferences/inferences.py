@@ -76,7 +76,8 @@ def _sets(ax: Axes, kl: xr.DataArray) -> None:
         value, low, high = kl.sel(role=role, stage="trained").transpose("bound", ...).values
         ax.vlines(x + marks.DODGE[role], low, high, color=INK, linewidth=0.7)
         ax.plot(x + marks.DODGE[role], value, linestyle="none", ms=3, **look)
-    ax.plot(x, kl.sel(stage="untrained", bound="value").mean("role"), "x", color=GREY, ms=3)
+        untrained = kl.sel(role=role, stage="untrained", bound="value")
+        ax.plot(x + marks.DODGE[role], untrained, "x", color=GREY, ms=3)
     labels = [style.literal(_short(name)) for name in kl["shown"].values]
     crowded = sum(map(len, labels)) > 12 * page.room()
     ax.set_xticks(x, labels, rotation=90 * crowded, size=style.points(5.5 if crowded else 7))

@@ -1,13 +1,16 @@
 """Each latent variable's posterior: read from the residual by a probe, and steered."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import xarray as xr
 
-from commoncause.analysis import asking
+from commoncause.analysis import asking, weak_evidence
 from commoncause.analysis.asking import Asker
 from commoncause.analysis.histories import model_random
 from commoncause.core.arrays import Array
 from commoncause.model.transformer import Transformer
+from commoncause.process.baselines import MEASURABLE
 from commoncause.process.inference import posterior
 from commoncause.process.posterior import States, states
 from commoncause.questions.latents import probing
@@ -40,7 +43,28 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     found, random = states(process, probe), model_random(model)
     points = probing.points(model, probe, found)
     measured = asking.by_context(model, probe, lambda x: _measure(x, found, points, random))
-    return measured.assign(latents=("context", count))
+    return weak_evidence.noted(measured, *_notes(measured)).assign(latents=("context", count))
+
+
+def _notes(measured: xr.Dataset) -> Iterator[str]:
+    """Why values are missing. Those that miss in the same contexts share a sentence."""
+    probes = measured["unexplained"].isel(depth=0).isnull()
+    links = measured["steered"].isel(depth=0, direction=0).isnull()
+    hardly = f"the evidence or the latent variable tells Bayes under {MEASURABLE} nats"
+    for what, weak, dim, why in (
+        ("the probe for", probes.isel(position=0), "latent", weak_evidence.TOO_WEAK),
+        (
+            "the held-out position's probe for",
+            probes.isel(position=1),
+            "latent",
+            weak_evidence.TOO_WEAK,
+        ),
+        ("the steering of", links.drop_sel(link="none", errors="ignore"), "link", hardly),
+    ):
+        rows = weak.transpose(dim, "context").values
+        for contexts in np.unique(rows, axis=0):
+            names = ", ".join(weak[dim].values[(rows == contexts).all(axis=1)])
+            yield weak_evidence.note(f"{what} {names}", xr.DataArray(contexts, dims="context"), why)
 
 
 def _measure(
@@ -65,10 +89,14 @@ def _measure(
                 for y in (belief, *others)
             ]
         )
-        errors.append(scores[0])
-        shuffled.append(scores[1:, :, 0].mean(axis=0))
+        # A belief that hardly varies has no variance to explain, and gives no direction to steer.
+        nats = [weak_evidence.information(belief, at) for at in (~is_given, is_given)]
+        known = np.where(np.greater(nats, MEASURABLE), 1, np.nan)
+        errors.append(scores[0] * known)
+        shuffled.append(scores[1:, :, 0].mean(axis=0) * known[0])
         probes = (probing.fitted(x[~is_given], belief[~is_given]) for x in residuals)
-        steered.append([steering.slopes(x, y, random) for x, y in zip(hooks, probes, strict=True)])
+        slopes = [steering.slopes(x, y, random) for x, y in zip(hooks, probes, strict=True)]
+        steered.append(np.array(slopes) * known[0])
         links += [f"{process.names[latent]} → {process.names[v]}" for v in steering.children]
     by_link = np.concatenate(steered, axis=-1) if links else np.full((len(hooks), 3, 1), np.nan)
     return xr.Dataset(

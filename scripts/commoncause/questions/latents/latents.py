@@ -8,7 +8,7 @@ from commoncause.questions.latents import decoding
 from commoncause.questions.latents.decoding import POSITIONS
 from commoncause.results import marks, reflow, roles, style, tidy, wording
 from commoncause.results.study import Study
-from commoncause.results.style import GREY, GUIDE, INK, ROLE
+from commoncause.results.style import GUIDE, INK, ROLE
 
 title = "Latent variables: represented, and used?"
 section = "Latents"
@@ -54,7 +54,11 @@ def draw(numbers: xr.Dataset) -> Figure:
     headings = ("Probe, where it was fitted", "Probe, at the held-out position")
     for ax, letter, position, heading in zip(axes, "ab", POSITIONS, headings, strict=False):
         style.title(ax, letter, heading)
-        for latent in numbers["latent"].values:
+        known = numbers["unexplained_mean"].sel(position=position).dropna("latent", how="all")
+        if not known.size:
+            marks.not_estimated(ax, "the belief hardly varies")
+            continue
+        for latent in known["latent"].values:
             _lines(ax, numbers["unexplained_mean"].sel(position=position, latent=latent), "-")
             if letter == "a":
                 shuffled = numbers["unexplained_shuffled_mean"].sel(latent=latent)
@@ -64,14 +68,10 @@ def draw(numbers: xr.Dataset) -> Figure:
                 end = end.sel(stage="trained", bound="value").isel(depth=-1).mean("role")
                 ax.annotate(style.literal(latent), (end["depth"], end), ha="right", va="bottom")
         ax.set_ylabel("posterior's unexplained variance")
-        if ax.has_data() and numbers["unexplained_mean"].sel(position=position).max() > 0:
+        if known.max() > 0:
             style.log_axis(ax.yaxis)
     style.title(axes[2], "c", "Steering: do the children follow?")
-    for direction, line in LINES.items():
-        bounds = numbers["followed_mean"].sel(direction=direction)
-        _lines(axes[2], bounds, line, untrained=direction == "pattern")
-    axes[2].axhline(1, **GUIDE)
-    axes[2].set_ylabel("slope on Bayes's shift")
+    _followed(axes[2], numbers["followed_mean"])
     style.title(axes[3], "d", "Each child, half-way, by the pattern")
     halfway = numbers.isel(depth=numbers.sizes["depth"] // 2).sel(direction="pattern")
     links = [style.literal(x) for x in numbers["link"].values]
@@ -82,12 +82,21 @@ def draw(numbers: xr.Dataset) -> Figure:
     return figure
 
 
+def _followed(ax: Axes, bounds: xr.DataArray) -> None:
+    if bounds.isnull().all():
+        return marks.not_estimated(ax, marks.TOO_WEAK)
+    for direction, line in LINES.items():
+        _lines(ax, bounds.sel(direction=direction), line, untrained=direction == "pattern")
+    ax.axhline(1, **GUIDE)
+    ax.set_ylabel("slope on Bayes's shift")
+
+
 def _lines(ax: Axes, bounds: xr.DataArray, line: str, untrained: bool = True) -> None:
     depth = bounds["depth"]
     for role, look in ROLE.items():
         marks.band(ax, depth, bounds.sel(stage="trained", role=role), color=look["color"], ls=line)
     if untrained:
-        ax.plot(depth, bounds.sel(stage="untrained", bound="value").mean("role"), "x", c=GREY, ms=4)
+        marks.untrained_crosses(ax, depth, bounds.sel(stage="untrained", bound="value"))
     ax.set_xlabel("blocks passed")
 
 
@@ -105,17 +114,24 @@ def caption(numbers: xr.Dataset) -> str:
             f"{at(untrained, 'unexplained_mean', position=POSITIONS[0])})"
         )
 
+    probed = trained["unexplained_shuffled_mean"].sel(role="supervised").dropna("latent", how="all")
+    left = "; ".join(map(probe, probed["latent"].values))
     followed = middle(trained["followed_mean"])
-    return (
-        "An affine map per context, from the residual stream to the exact posterior, scored on "
-        "sequences that it was not fitted to. It is never fitted at the held-out position. With so "
-        "few distinct beliefs a probe may read anything, so one also learns beliefs that are dealt "
-        "out at random. (a) Half-way through the model, in supervised contexts, it leaves "
-        f"unexplained {'; '.join(map(probe, numbers['latent'].values))}. (c) After one token, the "
-        "residual is moved until the probe reads a changed belief: by the shortest way (weights), "
-        "or the likeliest (pattern). 1 means that the children's predictions follow as Bayes says. "
-        f"Half-way, the slope is {wording.by_role(followed, direction='pattern')} for the pattern, "
-        f"and {wording.by_role(followed, direction='weights')} for the weights. Random directions "
+    slopes = (
+        f" Half-way, the slope is {wording.by_role(followed, direction='pattern')} for the pattern,"
+        f" and {wording.by_role(followed, direction='weights')} for the weights. Random directions "
         f"as long as the pattern give, in root mean square, "
         f"{wording.by_role(followed, direction='random')}."
+    )
+    return (
+        "Crosses are the untrained models, for each kind of context. A probe is an affine map per "
+        "context, from the residual stream to the exact posterior, scored on "
+        "sequences that it was not fitted to. It is never fitted at the held-out position. With so "
+        "few distinct beliefs a probe may read anything, so one also learns beliefs that are dealt "
+        "out at random."
+        + f" (a) Half-way through the model, in supervised contexts, it leaves unexplained {left}."
+        * bool(left)
+        + " (c) After one token, the residual is moved until the probe reads a changed belief: by "
+        "the shortest way (weights), or the likeliest (pattern). 1 means that the children's "
+        "predictions follow as Bayes says." + slopes * bool(followed.notnull().any())
     )

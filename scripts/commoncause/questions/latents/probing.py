@@ -48,7 +48,8 @@ def sites(model: Transformer) -> list[str]:
 
 def points(model: Transformer, probe: Array, states: States) -> Points:
     process, hooks = model.process, sites(model)
-    wanted = (states.at > COMPLETE) & ~process.hidden(probe, model.held_out)
+    # Tokens that a held-out context hides are left out of all, so that the contexts compare.
+    wanted = (states.at > COMPLETE) & ~process.hidden(probe, tuple(range(process.contexts)))
     wanted[:, : process.period] = False
     parts = []
     for rows in chunks(model, probe):
@@ -76,5 +77,5 @@ def unexplained(x: Array, belief: Array, half: Array, is_given: Array) -> list[f
         parts = [at & (half == h) for h in (0, 1)]
         error = sum(p.error(x[i], belief[i]) for p, i in zip(probes, parts, strict=True))
         spread = at.sum() * belief[at].var(axis=0).sum() if at.any() else 0
-        shares.append(error / spread if spread > 1e-9 else np.nan)
+        shares.append(error / (spread or np.nan))
     return shares

@@ -3,7 +3,8 @@
 import networkx as nx
 import numpy as np
 
-from commoncause.analysis.asking import Asker, ratio, within
+from commoncause.analysis import weak_evidence
+from commoncause.analysis.asking import Asker, within
 from commoncause.core.arrays import Array
 from commoncause.process.inference import evidence_of, posterior
 from commoncause.process.nets import Process
@@ -42,6 +43,14 @@ class Steering:
         self.weight = chance.sum(axis=1) * (chance > 0).all(axis=1)  # a certain belief cannot move
         if_latent = np.hstack(found.of[: process.variables]).reshape(len(symbols), k, -1)
         self.bayes = np.einsum("cl,pls->cps", self.changes, if_latent)  # 0 for what is shown
+        # What the latent variable tells of each child, after the tokens that are not the child's.
+        self.nats = []
+        for child in self.children:
+            told = weak_evidence.information(
+                if_latent[..., process.symbol_variable == child], chance
+            )
+            weight = self.weight * (process.symbol_variable[symbols] != child)
+            self.nats.append(told @ weight / (weight.sum() or 1))
 
     def slopes(self, hook: str, probe: Probe, random: np.random.Generator) -> Array:
         """Of each child's shift on Bayes's, [DIRECTIONS, child]. Random directions' have no sign of
@@ -59,5 +68,6 @@ class Steering:
         along = np.einsum("mcps,cps,p->ms", q, self.bayes, self.weight)
         square = np.einsum("cps,p->s", self.bayes**2, self.weight)
         of = [process.symbol_variable == child for child in self.children]
-        found = np.array([[ratio(x[i].sum(), square[i].sum()) for i in of] for x in along])
+        sums = np.reshape(of, (-1, process.width)).T  # [symbol, child]
+        found = weak_evidence.ratio(along @ sums, square @ sums, self.nats)
         return np.vstack([found[:2], np.sqrt((found[2:] ** 2).mean(axis=0))])

@@ -21,6 +21,7 @@ compares_cells = True
 
 NAMED = 12  # cells that a legend can tell apart
 COUNT: dict[str, Any] = GUIDE | {"linestyle": ":"}
+CROSSES = {"held-out": "+"}
 LINES = {"supervised": "-", "held-out": "--"}
 # Each panel's variable, title and label.
 PANELS = (
@@ -44,6 +45,7 @@ glossary = {
     "probe_error": ("share of the posterior's variance that a linear probe leaves: mean", "1"),
     "probe_error_final": ("the probe's unexplained share after the final LayerNorm: mean", "1"),
     "probe_error_untrained": ("the probe's unexplained share in untrained models: mean", "1"),
+    "probe_error_untrained_by_role": ("the same share in untrained models, by role: mean", "1"),
     "kl_supervised": ("supervised KL(Bayes || model) by position: median over models", "nats"),
     "kl_held_out": ("held-out KL(Bayes || model) by position: median over models", "nats"),
 }
@@ -56,6 +58,7 @@ def summarise(study: Study) -> xr.Dataset:
     hidden = held_out(found["kl_parent_by_length"]).mean("context")
     return xr.Dataset({name: interval(boot.mean(by_role(found[name]))) for name in names}).assign(
         probe_error_untrained=interval(boot.mean(untrained["probe_error"])),
+        probe_error_untrained_by_role=interval(boot.mean(by_role(untrained["probe_error"]))),
         kl_supervised=interval(boot.median(found["kl_supervised_by_length"].mean("context"))),
         kl_held_out=interval(boot.median(hidden)),
     )
@@ -65,8 +68,13 @@ def panels(numbers: xr.Dataset) -> tidy.Panels:
     """`length` is a bin's upper end. Its point is drawn at its middle."""
     found = {x: tidy.pick(numbers, name) for x, (name, *_) in zip("abcdef", PANELS, strict=True)}
     if numbers["probe_error"].notnull().any():
-        found["d"] |= tidy.pick(numbers, "probe_error_untrained")
+        found["d"] |= tidy.pick(numbers, *_untrained(numbers))
     return found
+
+
+def _untrained(numbers: xr.Dataset) -> list[str]:
+    """The last is drawn. Files of the release have only the mean over both roles."""
+    return [x for x in ("probe_error_untrained", "probe_error_untrained_by_role") if x in numbers]
 
 
 def draw(numbers: xr.Dataset) -> Figure:
@@ -79,7 +87,8 @@ def draw(numbers: xr.Dataset) -> Figure:
     for ax, letter, (name, title, y_label) in zip(axes, "abcdef", PANELS, strict=True):
         style.title(ax, letter, title)
         if numbers[name].isnull().all():
-            marks.not_estimated(ax, "no model has\nsuch positions")
+            reason = "no model has\nsuch positions" if name.startswith("kl") else marks.TOO_WEAK
+            marks.not_estimated(ax, reason)
             continue
         (dim,) = X_LABELS.keys() & set(numbers[name].dims)
         x = numbers[dim] - 0.25 * (dim == "length")  # the middle of each bin
@@ -89,7 +98,8 @@ def draw(numbers: xr.Dataset) -> Figure:
                 line = LINES[role or ("held-out" if name == "kl_held_out" else "supervised")]
                 marks.band(ax, x, bounds, alpha=0.12 * (len(grid) <= 4), color=colour, ls=line)
             if name == "probe_error":
-                ax.plot(x, cell["probe_error_untrained"].sel(bound="value"), "x", c=colour, ms=3)
+                for role, each in cells.by_role(cell[_untrained(numbers)[-1]]).items():
+                    ax.plot(x, each.sel(bound="value"), CROSSES.get(role, "x"), c=colour, ms=3)
         ax.set(xlabel=X_LABELS[dim], ylabel=y_label)
         if dim == "agreeing":
             ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -100,7 +110,8 @@ def draw(numbers: xr.Dataset) -> Figure:
             ax.axvline(1, color=GREY, linewidth=0.5)
     handles = [marks.key(role, color=INK, linestyle=line) for role, line in LINES.items()]
     handles.append(marks.key("Bayes's count", **COUNT))
-    handles.append(marks.key("untrained", color=GREY, marker="x"))
+    for role in cells.by_role(numbers[_untrained(numbers)[-1]]):
+        handles.append(marks.key(f"untrained {role}", color=GREY, marker=CROSSES.get(role, "x")))
     if named:
         handles += [marks.key(x, color=c) for c, (x, _) in zip(colours, grid, strict=False)]
     marks.legend(figure, handles, 3)
@@ -120,7 +131,8 @@ def caption(numbers: xr.Dataset) -> str:
         return text
     inside, past = (numbers["kl_supervised"].sel(length=x) for x in (1, 1.5))
     return (
-        f"{text} The probe leaves {wording.by_role(numbers['probe_error'].isel(depth=-1))} "
-        f"unexplained after the last block. The supervised KL is {wording.estimate(inside)} in the "
+        f"{text} After the last block, the share that the probe leaves unexplained is "
+        f"{wording.by_role(numbers['probe_error'].isel(depth=-1))}. The supervised KL is "
+        f"{wording.estimate(inside)} in the "
         f"second half of the training length, and {wording.estimate(past)} in the half after it."
     )

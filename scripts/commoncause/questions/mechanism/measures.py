@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import logit
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.design import unit_belief
 from commoncause.analysis.divergence import divergences
 from commoncause.analysis.functional_layer import node_hook, sparse_layer
@@ -17,7 +18,7 @@ from commoncause.questions.paper.analyses import gain, node
 
 glossary = {
     **{name: node.glossary[name] for name in ("cross_term", "weight", "partner_after", "term")},
-    **{name: gain.glossary[name] for name in ("F_w", "F_sigma", "sparse_layer")},
+    **{name: gain.glossary[name] for name in ("F_w", "F_sigma", "one_child", "sparse_layer")},
     "belief": ("belief about the parent at the node, signed by the children", "unit beliefs"),
     "log_odds": ("the parent's log-odds beyond its prior, signed by the children", "lambda"),
     "G": ("the final LayerNorm's scale after one child, over that after these children", "1"),
@@ -50,7 +51,8 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     baselines = xr.DataArray(
         baseline_kl(model.process), {"predictor": list(PREDICTORS)}, ("context", "predictor")
     )
-    return measured.merge(_kl(model, probe)).assign(kl_baseline=baselines, sparse_layer=layer + 1)
+    measured = weak_evidence.on_the_fork(measured.merge(_kl(model, probe)), model.process)
+    return measured.assign(kl_baseline=baselines, sparse_layer=layer + 1)
 
 
 def answers(model: Transformer, probe: Array) -> xr.Dataset:
@@ -61,7 +63,8 @@ def answers(model: Transformer, probe: Array) -> xr.Dataset:
         log_odds = gain.log_odds(histories)["log_odds"].values[: len(counts)]
         return xr.Dataset({"log_odds": ("agreeing", log_odds)}, {"agreeing": counts})
 
-    return by_context(model, probe, measure).merge(_kl(model, probe))
+    found = by_context(model, probe, measure).merge(_kl(model, probe))
+    return weak_evidence.on_the_fork(found, model.process)
 
 
 def _kl(model: Transformer, probe: Array) -> xr.Dataset:
@@ -85,7 +88,7 @@ def _measure(histories: Histories, hook: str) -> xr.Dataset:
     return xr.Dataset(
         {
             **node.form(process, context, singles, pairs),
-            **gains[["F_w", "F_sigma"]],
+            **gains[["F_w", "F_sigma", "one_child"]],
             "belief": ("agreeing", belief),
             "log_odds": ("agreeing", log_odds),
             "G": ("agreeing", sigma[0] / sigma),
@@ -95,8 +98,8 @@ def _measure(histories: Histories, hook: str) -> xr.Dataset:
     ).drop_dims("angle")
 
 
-def _asymmetries(histories: Histories) -> dict[str, float]:
-    """After all the children, as shares of Bayes's. NaN where Bayes has nothing to show."""
+def _asymmetries(histories: Histories) -> dict[str, Array]:
+    """After all the children, as shares of Bayes's. NaN where Bayes has too little to show."""
     process, context = histories.process, histories.context
     prefixes = children_only(process, process.children)
     weight = balanced(process, context, prefixes)
@@ -104,7 +107,8 @@ def _asymmetries(histories: Histories) -> dict[str, float]:
     bayes = (signs(prefixes) * process.evidence[context, prefixes // 2 - 1]).sum(axis=1)
     left = np.where(np.ptp(prefixes % 2, axis=1) > 0, bayes, 0)  # when the children disagree
     size, prior = weight @ left**2, logit(process.prior[context])
+    conflict = weak_evidence.of_log_odds(abs(left).max())
     return {
-        "conflict_share": weight @ (left * odds) / size if size > 1e-12 else np.nan,
-        "prior_share": weight @ odds / prior if prior else np.nan,
+        "conflict_share": weak_evidence.ratio(weight @ (left * odds), size, conflict),
+        "prior_share": weak_evidence.ratio(weight @ odds, prior, weak_evidence.of_log_odds(prior)),
     }

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.divergence import divergences
 from commoncause.analysis.histories import probe_stream
 from commoncause.analysis.probes import decode
@@ -34,7 +35,8 @@ glossary = {
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     parts = (part(model, probe) for part in (measures.analyse, decode, by_length))
-    return xr.merge(parts, join="exact", compat="no_conflicts")
+    found = xr.merge(parts, join="exact", compat="no_conflicts")
+    return weak_evidence.on_the_fork(found, model.process)
 
 
 def by_length(model: Transformer, probe: Array) -> xr.Dataset:

@@ -6,6 +6,7 @@ Each model's first held-out context is measured, and the next one that is superv
 import numpy as np
 import xarray as xr
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.asking import Asker
 from commoncause.analysis.histories import weights
 from commoncause.analysis.prefixes import balanced, concordant, signs
@@ -77,11 +78,12 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
         for name, each in found.items():
             table[:, context, REFITS.index(name)] = _measures(each, probe, context)
         split[context] = _split(Asker(model, probe, context))
-    return xr.Dataset(
+    measured = xr.Dataset(
         {name: (("context", "refit"), x) for name, x in zip(MEASURES, table, strict=True)}
         | {"split": (("context", "part"), split)},
         coords={"context": np.arange(contexts), "refit": list(REFITS), "part": list(PARTS)},
     )
+    return weak_evidence.on_the_fork(measured, process)
 
 
 def _measures(model: Transformer, probe: Array, context: int) -> list[float]:

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.histories import LOGITS, Histories, by_context
 from commoncause.analysis.prefixes import balanced, concordant, signs
 from commoncause.core.arrays import Array
@@ -15,14 +16,14 @@ shown = False
 CLAMPED = ("nothing", "final norm", "blocks' norms", "every norm")
 
 glossary = {
-    **{name: gain.glossary[name] for name in ("writer_share", "writer")},
+    **{name: gain.glossary[name] for name in ("writer_share", "writer", "one_child")},
     "log_odds": ("the parent's log-odds after all the children agree", "lambda"),
     "clamped": ("the norms that keep the scale which they have after one child", "1"),
 }
 
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
-    return by_context(model, probe, _measure)
+    return weak_evidence.on_the_fork(by_context(model, probe, _measure), model.process)
 
 
 def _measure(histories: Histories) -> xr.Dataset:
@@ -40,5 +41,5 @@ def _measure(histories: Histories) -> xr.Dataset:
         for x in ({}, final, inner, usual)
     ]
     log_odds = np.mean(odds, axis=1) @ weight / process.evidence[context].mean()
-    found = gain.measure(histories)[["writer_share"]]
+    found = gain.measure(histories)[["writer_share", "one_child"]]
     return found.assign(log_odds=xr.DataArray(log_odds, {"clamped": list(CLAMPED)}))

@@ -24,7 +24,7 @@ function loadModel() {
   for (const option of $("context").options) option.textContent = contextTitle(process, option.index, heldOut);
 
   const network = new Transformer(data.architecture, data.shapes, floats(kept.weights));
-  model = { heldOut, network, fork: data.paper ? new Fork(process, network.width, kept) : null };
+  model = { heldOut, network, fork: data.paper ? new Fork(process, network.width, kept, data.weak) : null };
   // The slider for sigma is logarithmic about this, since models differ widely in scale.
   model.usualSigma = network.run([process.token(0, 1, 0)], [false], {}).sigma;
 }

@@ -1,9 +1,9 @@
 // What only the paper's fork has: the node's planes, the unit belief, and log-odds in lambda.
 
 class Fork {
-  // `kept` is a checkpoint, with its landmarks.
-  constructor(process, width, kept) {
-    Object.assign(this, { process, width, node: kept.node });
+  // `kept` is a checkpoint, with its landmarks. `weak` marks the contexts whose lambda is too small to divide by.
+  constructor(process, width, kept, weak) {
+    Object.assign(this, { process, width, weak, node: kept.node });
     for (const name of ["unit_belief", "origin", "basis", "place"]) this[name] = floats(kept[name]);
   }
 
@@ -15,6 +15,7 @@ class Fork {
   odds(context, logits, bayes) {
     const [plus, minus] = this.process.tokensOf(context, 0);
     if (!bayes[plus]) return "–";
+    if (this.weak[context]) return "not estimated: λ is too small to divide by";
     const { p, prior } = this.process.contexts[context];
     const logit = (x) => Math.log(x / (1 - x));
     const lambda = sum(p.slice(1).map(logit)) / (p.length - 1);

@@ -9,6 +9,7 @@ import jinja2
 import xarray as xr
 from markupsafe import Markup
 
+from commoncause.analysis.weak_evidence import weak_children
 from commoncause.config.recipe import parse_run_name
 from commoncause.config.schema import Config
 from commoncause.model.parameters import LAYER_NORM_EPS, Parameters
@@ -49,6 +50,7 @@ def _data(config: Config, parts: Sequence[xr.Dataset]) -> dict[str, Any]:
     return {
         "process": tables.described(process),
         "paper": config.process.unlike_paper is None,
+        "weak": [] if config.process.unlike_paper else weak_children(process).tolist(),
         "architecture": config.model.model_dump() | constants,
         "shapes": Parameters(config.model, process.vocabulary).shapes,
         "maxTokens": min(config.process.length, MAX_TOKENS // process.period * process.period),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.functional_layer import patterns, sparsity
 from commoncause.analysis.patching import recoveries
 from commoncause.core.arrays import Array
@@ -51,7 +52,9 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
         },
         coords={"layer": 1 + np.arange(len(scores))},
     )
-    return described.merge(recoveries(model, probe, layer))
+    return weak_evidence.on_the_fork(
+        described.merge(recoveries(model, probe, layer)), model.process
+    )
 
 
 def positional_share(batches: Iterable[tuple[Array, Array]]) -> float:

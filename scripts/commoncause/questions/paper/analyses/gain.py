@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 from scipy.linalg import orth
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.design import Design, additive_fit
 from commoncause.analysis.functional_layer import sparse_layer
 from commoncause.analysis.histories import LOGITS, SIGMA, Histories, by_context, weights
@@ -29,6 +30,7 @@ from commoncause.process.nets import PARENT
 shown = False
 
 glossary = {
+    **weak_evidence.ONE_CHILD,
     "F": ("gain of the read-out: after all the children agree, over after one child", "1"),
     "F_w": ("factor of the gain from the residual's projection on the read-out", "1"),
     "F_sigma": ("factor of the gain from the final LayerNorm's scale", "1"),
@@ -76,7 +78,8 @@ class Sample(NamedTuple):
 
 
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
-    return by_context(model, probe, measure).assign(sparse_layer=sparse_layer(model, probe) + 1)
+    found = weak_evidence.on_the_fork(by_context(model, probe, measure), model.process)
+    return found.assign(sparse_layer=sparse_layer(model, probe) + 1)
 
 
 def measure(histories: Histories) -> xr.Dataset:
@@ -106,7 +109,8 @@ def measure(histories: Histories) -> xr.Dataset:
     gain = decompose(sample(1), sample(process.children), read_out, plane, list(writers))
     if norm == "none":  # the residual may shrink, but no read-out grows by it
         gain = gain.assign({name: np.nan * gain[name] for name in SHRINKAGE})
-    return gain.merge(log_odds(histories))
+    odds = log_odds(histories)
+    return gain.merge(odds).assign(one_child=odds["log_odds"].values[0])
 
 
 def decompose(

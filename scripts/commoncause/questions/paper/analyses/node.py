@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy.linalg import subspace_angles
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.design import (
     SUBSPACES,
     Design,
@@ -80,7 +81,8 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
             cross_term_random=noise.unexplained,
         )
 
-    return by_context(model, probe, measure).assign(sparse_layer=layer + 1)
+    found = weak_evidence.on_the_fork(by_context(model, probe, measure), process)
+    return found.assign(sparse_layer=layer + 1)
 
 
 def describe(process: Process, context: int, singles: Array, cells: Array) -> xr.Dataset:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from commoncause.analysis import weak_evidence
 from commoncause.analysis.design import unit_belief
 from commoncause.analysis.functional_layer import node_hook, sparse_layer
 from commoncause.analysis.histories import LOGITS, SIGMA, Histories, by_context
@@ -47,7 +48,7 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     layer = sparse_layer(model, probe)
     node = node_hook(layer)
     steered = by_context(model, probe, lambda histories: _steer(histories, node))
-    return steered.assign(sparse_layer=layer + 1)
+    return weak_evidence.on_the_fork(steered, model.process).assign(sparse_layer=layer + 1)
 
 
 def unit_of(histories: Histories, node: str) -> Array:

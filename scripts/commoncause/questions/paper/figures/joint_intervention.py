@@ -66,6 +66,8 @@ def draw(numbers: xr.Dataset) -> Figure:
     ratio.set_xlabel(rf"$G = \sigma(1) / \sigma({children})$")
     ratio.set_ylabel(f"slope({children}) / slope(1)")
     marks.role_strip(over, 0, numbers["ratio_over_G"], numbers["ratio_over_G_pooled"])
+    if numbers["ratio_over_G"].isnull().all():
+        over.set_yticks([])
     over.axhline(1, **GUIDE)
     over.set(xticks=[], xlim=(-0.4, 0.4), ylabel="slope ratio / $G$")
 

@@ -100,6 +100,8 @@ def draw(numbers: xr.Dataset) -> Figure:
 
 
 def _recovery(ax: Axes, numbers: xr.Dataset) -> None:
+    if numbers["recovery"].isnull().all():
+        return marks.not_estimated(ax, marks.TOO_WEAK)
     patches = _patches(numbers)
     for x, patch in enumerate(patches):
         for index, donor in enumerate(DONORS):
@@ -123,7 +125,10 @@ def caption(numbers: xr.Dataset) -> str:
         f"{wording.estimate(pooled, slot=slot, patch='diffuse')}."
         for slot in numbers["slot"].values
     )
-    if numbers["recovery_pooled"].sel(donor="other context").isnull().all():
+    if (
+        pooled.notnull().any()
+        and numbers["recovery_pooled"].sel(donor="other context").isnull().all()
+    ):
         slots += " The study has no other context to take a history from."
     return (
         "A row per family that occurs. Left: the share of the change in the logits that one "

@@ -161,6 +161,8 @@ def _sample(ax: Axes, numbers: xr.Dataset) -> None:
 
 
 def _bars(ax: Axes, bounds: xr.DataArray, dim: str, bayes: list[float]) -> None:
+    if bounds.isnull().all():
+        return marks.not_estimated(ax, marks.TOO_WEAK)
     for x, case in enumerate(bounds[dim].values):
         ax.plot([x - 0.45, x + 0.45], [bayes[x]] * 2, **GUIDE)
         for role, look in ROLE.items():

@@ -66,6 +66,8 @@ def draw(numbers: xr.Dataset) -> Figure:
             marks.estimate(ax, x, here["writer_share_mean"])
         ax.axhline(0, color=GREY, linewidth=0.5)
         marks.categories(ax, [planes.math(writer) for writer in writers])
+        if cell["writer_share"].isnull().all():
+            marks.not_estimated(ax, marks.TOO_WEAK)
         if row == 0 or broken:
             ax.set_title(f"$p$ = {cell['label'].item()}", loc="center")
         if row == len(families) - 1:
@@ -90,6 +92,8 @@ def caption(numbers: xr.Dataset) -> str:
     )
     for family in numbers["family"].values:
         pooled = numbers["writer_share_pooled"].sel(family=family)
+        if pooled.isnull().all():
+            continue
         first, second = pooled["writer"].values[(-pooled.sel(bound="value").values).argsort()[:2]]
         text += (
             f" In models sparse in layer {family}, the largest share is {first}'s, "

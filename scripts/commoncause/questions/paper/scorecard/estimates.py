@@ -117,7 +117,8 @@ def writer_claims(boot: Bootstrap, gain: xr.Dataset) -> Estimates:
     """The paper ranks each family's mean shares; families then count by their numbers of models."""
     mean, family = boot.mean, gain["sparse_layer"]
     # Each model counts as 0 outside its family, so these are the family's means times its share.
-    weighted = mean(by_family(gain["writer_share"], family).fillna(0))
+    share = gain["writer_share"]
+    weighted = mean(by_family(share, family).fillna(0).where(share.notnull()))
     sparse = xr.DataArray([f"a{n}" for n in weighted["family"].values], dims="family")
     others = weighted.where(weighted["writer"] != sparse)
     top = weighted.sel(writer=sparse) - others.max("writer")

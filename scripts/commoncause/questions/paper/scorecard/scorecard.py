@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from commoncause.analysis import weak_evidence
 from commoncause.questions.paper import protocol
 from commoncause.questions.paper.scorecard.claims import CLAIMS, NO_CONTROL, inapplicable
 from commoncause.questions.paper.scorecard.estimates import estimates
@@ -87,9 +88,10 @@ def _gap(name: str, study: Study, value: float, low: float) -> str:
         return "one seed gives no interval" if np.isnan(low) else ""
     particular = {
         "value_share_slope": "it needs contexts of different p",
-        "diffuse_recovery": "it needs a second layer",
         "foreign_plane_share": "it needs a second seed",
     }
+    if name == "diffuse_recovery" and study.config.model.layers == 1:
+        return "it needs a second layer"
     held_out = study["behaviour"]["held_out"]
     if name in particular:
         return particular[name]
@@ -97,4 +99,6 @@ def _gap(name: str, study: Study, value: float, low: float) -> str:
         return "nothing is held out"
     if held_out.all("context").any():
         return "it needs a supervised context beside the held-out ones"
+    if weak_evidence.notes(*study.pooled.values()):
+        return "a child's effect is too small to divide by"
     return "it is undefined for these models"
