@@ -7,7 +7,9 @@ import os
 import resource
 import runpy
 import signal
+import sys
 from collections import Counter
+from functools import cache
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -16,12 +18,18 @@ from types import SimpleNamespace
 from commoncause.config.reading import resolve
 from commoncause.core.installation import PACKAGE, ROOT
 from commoncause.core.sources import imports, parse
-from commoncause.workflow import paths, targets, warm
+from commoncause.workflow import earlier, paths, targets, warm
 from commoncause.workflow.digests import Digests
 from commoncause.workflow.plan import Plan
 
 for module in (*warm.RUNNING, *warm.DRAWING, "netCDF4", "commoncause.report.page"):
     import_module(module)
+
+
+@cache
+def _parse_package():
+    for path in PACKAGE.rglob("*.py"):
+        imports(parse(path))  # here, and not again in each fork
 
 
 class Failed(Exception):
@@ -46,8 +54,7 @@ def pending(settings, target=None):
 
 def run(settings, target=None, fault=lambda step: None):
     """How many jobs of each rule ran. `fault` is called in each job, before its script."""
-    for path in PACKAGE.rglob("*.py"):
-        imports(parse(path))  # here, and not again in each fork
+    earlier.keep(Plan(resolve(settings)), Digests())
     steps = pending(settings, target)
     for step in steps:
         job(settings, step.script, step.path, lambda step=step: fault(step))
@@ -57,6 +64,7 @@ def run(settings, target=None, fault=lambda step: None):
 
 
 def job(settings, script, output, prepare=lambda: None):
+    _parse_package()
     log = Path("job.log")
     Path(output).parent.mkdir(parents=True, exist_ok=True)
     log.write_text("")
@@ -66,12 +74,41 @@ def job(settings, script, output, prepare=lambda: None):
             given = {"config": settings, "log": [log], "output": [output], "threads": 1}
             snakemake = SimpleNamespace(rule=script, **given)
             prepare()
+            opened = _opened_in_package()
             runpy.run_path(str(ROOT / "scripts" / script), {"snakemake": snakemake}, "__main__")
+            _check_sources(settings, output, opened, log)
             status = 0
         finally:
             os._exit(status)
     if os.waitpid(child, 0)[1]:
         raise Failed(log.read_text())
+
+
+def _opened_in_package():
+    """From now on, the package's files other than Python that are opened, but not for a digest."""
+    opened = set()
+
+    def hear(event, arguments):
+        if event == "open" and (path := str(arguments[0])).startswith(f"{PACKAGE}/"):
+            python = path.endswith(".py") or "__pycache__" in path
+            opened.update(
+                [Path(path)] * (not python and sys._getframe(1).f_code.co_name != "checksum")
+            )
+
+    sys.addaudithook(hear)
+    return opened
+
+
+def _check_sources(settings, output, opened, log):
+    """So every job of every test shows that its digest covers the package's files that it read."""
+    if opened and (step := Plan(resolve(settings)).step(output)):
+        digests = Digests()
+        missed = opened - {
+            x for code in (step.script, *step.entries) for x in digests.sources(code)
+        }
+        if missed := [x for x in missed if x.is_file()]:
+            log.write_text(f"{output} would not be remade after an edit to {missed}")
+            raise SystemExit
 
 
 def fill_disk(room):

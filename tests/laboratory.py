@@ -80,7 +80,7 @@ def assert_same_results(found, expected):
         return sorted(
             path
             for path in paths
-            if not {".digests", ".removed"} & {*path.parts}
+            if not {".digests", ".removed", "earlier"} & {*path.parts}
             and path.suffix != ".log"
             and path.name != "removed.txt"
         )

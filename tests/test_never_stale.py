@@ -3,9 +3,12 @@
 import json
 import os
 import random
+import re
 import shutil
 import signal
-from contextlib import suppress
+import subprocess
+import sys
+from contextlib import chdir, suppress
 from pathlib import Path
 
 import pytest
@@ -14,8 +17,9 @@ import xarray as xr
 import commoncause as cc
 import forked
 from commoncause.config.reading import merge
+from commoncause.core.installation import PACKAGE
 from laboratory import assert_same_results, change_model, furnish
-from workflows import Workflow, jobs, wait_until
+from workflows import ROOT, Workflow, jobs, wait_until
 
 STUDY = Path("results/mine")
 LONG_AGO = (1e9, 1e9)
@@ -32,6 +36,26 @@ EDITS = [
     {"plugins": []},
     {"sweep": {"training.steps": [10, 20]}},
 ]
+# Its number rests on a data file, on the names in a folder and on the kernel.
+SCALING = """
+import os
+import numpy as np
+from commoncause.config.schema import Recipe
+from commoncause.training.engines.choice import choose_engine
+from commoncause.training.fingerprint import fingerprint
+
+recipe = Recipe(process={"contexts": [0.7, 0.9], "triplets": 3})
+score = fingerprint(recipe, choose_engine(recipe, "fused")[0])["chosen"][0]
+FACTOR = score * float(np.loadtxt("data/factor.txt")) * len(os.listdir("data")) * 1
+"""
+HEADER = PACKAGE / "training/engines/fused/kernel/loss.h"
+
+
+def overwrite(path, text):
+    """The file keeps its time."""
+    times = path.stat()
+    path.write_text(text)
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
 
 
 class Researcher:
@@ -41,6 +65,9 @@ class Researcher:
         self.random = random.Random(seed)
         self.first = self.settings = furnish(".")
         furnish(".", seeds=[1, 2, 3], held_out=[0, 1], sweep={"training.steps": [10, 20]})
+        Path("scaling.py").write_text(SCALING)
+        Path("data").mkdir()
+        Path("data/factor.txt").write_text("1")
         self.backups = []
 
     def any_of(self, pattern):
@@ -55,11 +82,20 @@ class Researcher:
     def edit_code(self):
         """To a file of the same size and time."""
         path = Path(self.random.choice(["size.py", "scaling.py"]))
-        times, digit = path.stat(), self.random.randint(2, 9)
-        text = path.read_text()
+        text, digit = path.read_text(), self.random.randint(2, 9)
         end = -4 if path.stem == "size" else -2
-        path.write_text(f"{text[:end]}{digit}{text[end + 1 :]}")
-        os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+        overwrite(path, f"{text[:end]}{digit}{text[end + 1 :]}")
+
+    def edit_data(self):
+        if self.random.random() < 0.7:
+            overwrite(Path("data/factor.txt"), str(self.random.randint(2, 9)))
+        else:
+            Path("data/more.txt").touch()
+
+    def edit_header(self):
+        text, count = re.subn("return loss;", "return loss * 2;", HEADER.read_text())
+        assert count == 1 and not HEADER.is_relative_to(ROOT)
+        overwrite(HEADER, text)
 
     def replace_models(self):
         for path in Path().glob(f"results/models/*/c?_seed{self.random.choice([1, 2])}.nc"):
@@ -107,13 +143,25 @@ EVENTS = "edit_config edit_code replace_models delete damage restore full_disk k
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("COMMONCAUSE_HISTORIES", 2))))
-def test_any_history_ends_as_a_run_from_nothing_would(seed, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_any_history_ends_as_a_run_from_nothing_would(seed, tmp_path):
+    """In a process of its own, whose package is a copy that the history may edit."""
+    copy = Workflow.copy(tmp_path, "")
+    env = {"PYTHONPATH": f"{copy.source}/scripts{os.pathsep}{ROOT}/tests"}
+    program = f"import {__name__}; {__name__}.live({seed})"
+    subprocess.run(
+        [sys.executable, "-c", program], cwd=copy.folder, env=os.environ | env, check=True
+    )
+
+
+def live(seed):
     researcher = Researcher(seed)
     researcher.finish()
     events = researcher.random.sample(EVENTS.split(), k=9)
-    for start in range(0, 9, 3):
-        for event in events[start:][:3]:
+    # Some other events remake all of the plug-in's files, and would hide a miss of these two.
+    alone = ["edit_data", "edit_header"]
+    periods = [events[:4], [*events[4:7], alone[seed % 2], *events[7:]], [alone[1 - seed % 2]]]
+    for period in periods:
+        for event in period:
             getattr(researcher, event)()
         researcher.finish()
         STUDY.rename("lived")
@@ -171,6 +219,20 @@ class TestUnderSnakemake:
         os.utime(model, LONG_AGO)
         study.run("size", "--config", "probe={seed: 6}", "--rerun-triggers", "mtime")
         self.assert_current(study, 6)
+
+    def test_a_data_file_edited_and_a_library_upgraded(self, study):
+        again = ("size", "--config", "probe={seed: 6}")
+        (study.folder / "scaling.py").write_text("FACTOR = int(open('factor.txt').read())")
+        for factor in "23":
+            (study.folder / "factor.txt").write_text(factor)
+            assert jobs(study.run(*again))["analyze"] == 1
+        with chdir(study.folder):
+            self.assert_current(study, 6)
+        assert not study.plan(*again)
+        (newer := study.source / "newer/numpy-99.dist-info").mkdir(parents=True)
+        (newer / "METADATA").write_text("Name: numpy\nVersion: 99\n")
+        plan = jobs(study.run(*again, "--dry-run", env={"PYTHONPATH": str(newer.parent)}))
+        assert (plan["analyze"], plan["train"]) == (1, 0)
 
     def test_a_deleted_intermediate_behind_a_file_that_is_the_target(self, study):
         target = (f"{STUDY}/figures/size.pdf", "--config", "probe={seed: 6}")

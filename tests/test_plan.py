@@ -1,9 +1,12 @@
 """The plan, without Snakemake: which files a study has, and what a change makes out of date."""
 
+import json
 import shutil
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 import pandas as pd
@@ -14,10 +17,11 @@ import commoncause as cc
 import forked
 import released
 from commoncause.config.reading import merge, read_file, resolve
+from commoncause.core import provenance
 from commoncause.core.installation import PACKAGE
 from commoncause.core.sources import beside, closure, imported
 from commoncause.questions.registry import RESERVED
-from commoncause.workflow import paths, targets
+from commoncause.workflow import digests, paths, targets
 from commoncause.workflow.plan import Plan
 from laboratory import furnish
 from workflows import Workflow
@@ -34,13 +38,27 @@ def rules(settings, **overlay):
     return Counter(step.rule for step in forked.pending(merge(settings, overlay)))
 
 
+def install(monkeypatch, folder, library, version):
+    """As pip would, as far as its metadata go."""
+    name, site = library.replace("-", "_"), folder / "site-packages"
+    (info := site / f"{name}-0.dist-info").mkdir(parents=True, exist_ok=True)
+    (info / "METADATA").write_text(f"Name: {library}\nVersion: {version}\n")
+    (info / "top_level.txt").write_text(name)
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setattr(digests, "libraries", provenance.libraries.__wrapped__)
+    monkeypatch.setattr(provenance, "_owners", cache(metadata.packages_distributions))
+    return site
+
+
 def test_planning_imports_nothing_slow():
     program = """
 import sys
 sys.modules.update(torch=None, xarray=None, matplotlib=None, scipy=None, snakemake=None)
 from commoncause.config.schema import Config
-from commoncause.workflow import plan, targets
-print(len(targets.everything(plan.Plan(Config()))))
+from commoncause.workflow import digests, earlier, plan, targets
+plan = plan.Plan(Config())
+assert digests.Digests().cause(plan.step(plan.probe(*plan.recipes)))
+print(len(targets.everything(plan)))
 """
     assert int(subprocess.check_output([sys.executable, "-c", program], cwd=PACKAGE.parent)) > 20
 
@@ -60,9 +78,24 @@ def test_every_input_is_a_model_or_has_one_step(sweep, tmp_path, monkeypatch):
 def test_the_released_paths_are_still_made(tmp_path, monkeypatch):
     stored = released.unpack(tmp_path / "then")
     monkeypatch.chdir(tmp_path)
-    steps = forked.pending(read_file(stored / "study.yaml"))
+    steps = forked.pending(merge(released.OLD_DEFAULTS, read_file(stored / "study.yaml")))
     then = {x.relative_to(stored).as_posix() for x in stored.glob("results/released/**/*.*")}
     assert then - {x for step in steps for x in step.outputs} == {"results/released/.token"}
+
+
+def test_every_file_that_is_not_python_is_a_source_of_the_steps_that_read_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    known, sources = digests.Digests(), {}
+    for step in forked.pending({"questions": ["paper", "repair"]}):
+        name = step.wildcards.get("analysis") if step.rule == "analyze" else step.rule
+        sources[name] = {x for code in (step.script, *step.entries) for x in known.sources(code)}
+    kernel, page = (
+        {x for suffix in suffixes for x in PACKAGE.glob(f"{folder}/**/*.{suffix}")}
+        for folder, suffixes in (("training", "ch"), ("report", ("html", "css", "js")))
+    )
+    assert len(kernel) > 10 and kernel <= sources["refits"] & sources["freshness"]
+    assert PACKAGE / "analysis/tapped.c" in sources["gain"] & sources["explore"]
+    assert page <= sources["page"] and not page & (sources["gain"] | sources["figure"])
 
 
 def test_no_rule_can_be_mistaken_for_a_plugins_target():
@@ -202,13 +235,27 @@ class TestAFinishedStudy:
         with pytest.raises(forked.Failed, match=r"size_seed1\.nc has gone out of date during"):
             forked.run(settings, "size", edit)
 
-    def test_a_helper_that_is_not_watched_is_warned_of(self, settings):
-        Path("lib").mkdir()
-        Path("lib/hidden.py").write_text("")
-        Path("scaling.py").write_text("import sys; sys.path += ['lib']; import hidden; FACTOR = 1")
-        forked.job(settings, "trial.py", f"{STUDY}/data/size.tried")
-        (warning,) = Path("job.log").read_text().splitlines()
-        assert "lib/hidden.py would rerun nothing" in warning
+    @pytest.mark.parametrize("library", ["numpy", "torch", "xarray", "matplotlib"])
+    def test_an_upgrade_remakes_all_but_the_models(self, settings, library, monkeypatch, tmp_path):
+        version = metadata.version(library)
+        for path in (STUDY / "analysis/size_blind.nc", *Path().glob("results/models/*/*.nc")):
+            assert json.loads(cc.load_dataset(path).libraries)[library] == version
+        assert f"{library} {version}" in (STUDY / "report.html").read_text()
+        install(monkeypatch, tmp_path, library, "99.0")
+        after = {step.path for step in forked.pending(settings)}
+        shutil.rmtree(STUDY)
+        assert after == {step.path for step in forked.pending(settings)}
+
+    @pytest.mark.slow
+    def test_an_upgrade_of_a_plugins_own_library_reruns_it(self, settings, monkeypatch, tmp_path):
+        Path("scaling.py").write_text("from stats_kit import FACTOR")
+        (install(monkeypatch, tmp_path, "stats-kit", "1.0") / "stats_kit.py").write_text("FACTOR=1")
+        forked.run(settings, "size")
+        stored = cc.load_dataset(STUDY / "analysis/size_summary_blind.nc")
+        assert json.loads(stored.plugin_libraries) == {"stats-kit": "1.0"}
+        assert rules(settings) == {"page": 1}
+        install(monkeypatch, tmp_path, "stats-kit", "1.1")
+        assert rules(settings)["analyze"] == 2
 
 
 @pytest.mark.slow

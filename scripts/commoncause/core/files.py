@@ -1,6 +1,7 @@
 """Paths that users give, and writing a file so that no reader or crash ever meets half of it."""
 
 import errno
+import hashlib
 import os
 import re
 import uuid
@@ -65,6 +66,11 @@ def atomic(path: str | Path) -> Iterator[Path]:
     finally:
         with suppress(FileNotFoundError, NotADirectoryError):
             scratch.unlink()
+
+
+def checksum(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_scratch(path: Path) -> bool:

@@ -1,12 +1,21 @@
-"""Where a result came from: the commit and the processor."""
+"""Where a result came from: the commit, the libraries and the processor."""
 
 import platform
 import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 from commoncause.core.installation import ROOT
+
+# Those that have a hand in a number, a figure or the report.
+LIBRARIES = (
+    *("numpy", "scipy", "pandas", "xarray", "torch", "matplotlib"),
+    *("netCDF4", "networkx", "pyagrum", "jinja2"),
+)
 
 
 @cache
@@ -24,6 +33,30 @@ def commit() -> str:
         return f"version {metadata.version('commoncause')}"
     except metadata.PackageNotFoundError:
         return "unknown"
+
+
+@cache
+def libraries() -> dict[str, str]:
+    """By name, their versions. Python's lacks its patch, in which a cluster's nodes may differ."""
+    return {"Python": "{}.{}".format(*sys.version_info)} | _versions(LIBRARIES)
+
+
+def other_libraries(modules: Iterable[str]) -> dict[str, str]:
+    """The versions of any further libraries that these top-level modules come from."""
+    others = {*modules} - {*sys.stdlib_module_names, *LIBRARIES, "commoncause"}
+    return _versions(sorted(x for module in others for x in _owners().get(module, ())))
+
+
+_owners = cache(metadata.packages_distributions)
+
+
+def _versions(names: Iterable[str]) -> dict[str, str]:
+    """From their metadata, so that none is imported."""
+    found = {}
+    for name in names:
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
 
 
 @cache

@@ -1,7 +1,8 @@
-"""The Python files that a file depends on, found by reading its imports."""
+"""The files that a Python file depends on: those that it imports, and those that it can read."""
 
 import ast
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import accumulate
@@ -55,6 +56,24 @@ def closure(paths: Iterable[Path], imported: Callable[[Path], Iterable[Path]]) -
 def beside(path: Path) -> list[Path]:
     """The file, and all in its folder that it imports."""
     return closure([path], partial(imported, root=path.parent))
+
+
+def data_files(module: Path) -> list[Path]:
+    """The C files, templates and such that one of our modules can read.
+
+    A module finds them by its `__file__`. One that does is taken to read all that is not Python in
+    its folder, and in the folders below that are no packages.
+    """
+    if b"__file__" not in module.read_bytes():
+        return []
+    found: list[Path] = []
+    for folder, below, files in os.walk(module.parent):
+        plain = (x for x in below if not os.path.exists(f"{folder}/{x}/__init__.py"))
+        below[:] = [x for x in plain if x != "__pycache__"]
+        # An editor's own files, such as .a.swp, #a.h# and a.h~, come and go.
+        names = (x for x in files if re.fullmatch(r"\w.*\w", x) and not x.endswith(".py"))
+        found += (Path(folder, name) for name in names)
+    return found
 
 
 def imported(path: Path, root: Path, package: str | None = None) -> set[Path]:

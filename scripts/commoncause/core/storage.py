@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from commoncause.core import contents
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic, expanded
-from commoncause.core.provenance import commit
+from commoncause.core.provenance import commit, libraries
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,7 +31,10 @@ def stamped(dataset: "xr.Dataset", config: Mapping[str, Any]) -> "xr.Dataset":
     from commoncause.core.storable import with_plain_attributes
 
     dataset = dataset.assign_attrs(
-        format_version=FORMAT_VERSION, config=json.dumps(config, sort_keys=True), commit=commit()
+        format_version=FORMAT_VERSION,
+        config=json.dumps(config, sort_keys=True),
+        commit=commit(),
+        libraries=json.dumps(libraries()),
     )
     return with_plain_attributes(completed(dataset))
 

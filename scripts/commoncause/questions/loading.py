@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module, invalidate_caches
 from importlib.util import cache_from_source
@@ -11,13 +11,24 @@ from types import ModuleType
 
 from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE
-from commoncause.core.sources import beside
+from commoncause.core.provenance import other_libraries
+from commoncause.core.sources import beside, imports, parse
 from commoncause.questions.registry import SHOWING, Entry
 
 
 def own_files(entry: Entry) -> list[Path]:
     """A user's plug-in, and the files beside it that it imports."""
     return [x for x in beside(entry.path.resolve()) if not x.is_relative_to(PACKAGE)]
+
+
+def own_libraries(plugins: Iterable[Entry]) -> dict[str, str]:
+    """The versions of the libraries that they import and we do not."""
+    found: dict[str, str] = {}
+    for entry in plugins:
+        files = own_files(entry)
+        modules = {parts[0] for x in files for level, parts in imports(parse(x)) if not level}
+        found |= other_libraries(modules - {file.stem for file in files})
+    return found
 
 
 def load(entry: Entry) -> ModuleType:
@@ -50,19 +61,6 @@ def load(entry: Entry) -> ModuleType:
         if isinstance(words, str) or len(words) != 2:
             raise UserError(f"{entry.path}: glossary[{name!r}] must be (long name, units)")
     return module
-
-
-def unwatched(plugins: Sequence[Entry]) -> list[Path]:
-    """The modules in the plug-ins' folders that have run, and that their imports did not show."""
-    if not plugins:
-        return []
-    folders = {entry.path.resolve().parent for entry in plugins}
-    others = {*map(Path, (sys.prefix, sys.base_prefix)), PACKAGE.parent, Path.cwd() / ".snakemake"}
-    loaded = (getattr(x, "__dict__", {}).get("__file__") for x in list(sys.modules.values()))
-    files = {Path(x) for x in loaded if isinstance(x, str) and "-packages" not in x}
-    files = {x.resolve() for x in files if x.is_file()} - {x for y in plugins for x in own_files(y)}
-    others = {x.resolve() for x in others} - {x for y in folders for x in (y, *y.parents)}
-    return sorted(x for x in files if folders & {*x.parents} and not others & {*x.parents})
 
 
 def users_line(error: BaseException, plugins: Iterable[Entry]) -> str | None:

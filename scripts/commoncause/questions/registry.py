@@ -5,6 +5,8 @@ matplotlib, and a dry run executes none of the user's code. docs/extending.md li
 """
 
 import ast
+import glob
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -51,6 +53,7 @@ class Entry:
     presumes: Mapping[str, tuple[Any, str]] = field(default_factory=dict)  # key: values, why
     compares_cells: bool = False  # it shows a sweep's cells together, and not each by itself
     shown: bool = True  # an analysis that only serves other files is not
+    reads: tuple[str, ...] = ()  # patterns of the files that a C library or a subprocess opens
 
     @property
     def name(self) -> str:
@@ -72,6 +75,17 @@ class Entry:
     def numbers(self) -> str:
         """The stem of the file of what it shows. That of its own analysis is its name."""
         return f"{self.name}_summary" if self.measures else self.name
+
+    def matching(self, pattern: str) -> list[Path]:
+        """The files of a pattern in `reads`. Its code may look in either of two folders."""
+        pattern = os.path.expanduser(pattern)
+        found = (
+            folder / name
+            for folder in (Path(), self.path.parent)
+            for name in ([pattern] if os.path.exists(folder / pattern) else [])
+            or glob.glob(pattern, root_dir=folder, recursive=True)
+        )
+        return sorted({x for each in found for x in (each, *each.rglob("*")) if x.is_file()})
 
     def plain(self) -> "Entry":
         """As if it had nothing but its analysis. That can be shown for all of a sweep's cells."""
@@ -95,7 +109,7 @@ class Entry:
 
 
 Registry = Mapping[str, Entry]
-SETTABLE = ("known_as", "title", "section", "needs", "presumes", "compares_cells", "shown")
+SETTABLE = ("known_as", "title", "section", "needs", "presumes", "compares_cells", "shown", "reads")
 
 
 @cache
@@ -115,6 +129,8 @@ def with_plugins(paths: Sequence[str | Path]) -> Registry:
         entry = read(path)
         _check_name(entry, registry)
         beside(path)  # which finds a syntax error in a file that it imports
+        for pattern in (x for x in entry.reads if not entry.matching(x)):
+            raise UserError(f"{path}: `reads`: no file {pattern}, here or beside the plug-in")
         registry[entry.name] = entry
     analyses = [*(name for name, entry in registry.items() if entry.measures), *GIVEN]
     for entry in registry.values():
@@ -172,7 +188,7 @@ def _literal(path: Path, statement: Any) -> tuple[str, Any]:
     name = str(_target(statement))
     try:
         value = ast.literal_eval(statement.value)
-        value = (value,) if name == "needs" and isinstance(value, str) else value
+        value = (value,) if name in ("needs", "reads") and isinstance(value, str) else value
         return name, _checker(name).validate_python(value)
     except (ValueError, ValidationError):
         raise UserError(

@@ -15,8 +15,9 @@ from markupsafe import Markup
 from commoncause.config.recipe import spelt
 from commoncause.config.schema import Config
 from commoncause.config.sweep import recipes
-from commoncause.core.provenance import commit
+from commoncause.core.provenance import commit, libraries
 from commoncause.questions import showing
+from commoncause.questions.loading import own_libraries
 from commoncause.questions.paper import protocol
 from commoncause.questions.paper.scorecard.remarks import CAVEATS, IDENTITY
 from commoncause.questions.paper.scorecard.statements import ARGUMENTS, STATEMENTS
@@ -78,6 +79,7 @@ def render(
             models=len(machines),
             machines=_machines(machines),
             commit=commit(),
+            libraries=libraries() | own_libraries(x.entry for x in shown if not x.entry.question),
             **_entries(shown),
         )
     )

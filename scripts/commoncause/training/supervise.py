@@ -80,6 +80,7 @@ def _report(name: str, state: State, steps: int, pace: float) -> None:
 
 def _note_machine(state: State, engine: str) -> None:
     machine = {"engine": engine, "cpu": provenance.cpu(), "commit": provenance.commit()}
+    machine |= {name: x for name, x in provenance.libraries().items() if name in ("numpy", "torch")}
     if not state.machines or not machine.items() <= state.machines[-1].items():
         state.machines.append(machine | {"from_step": state.step})
 

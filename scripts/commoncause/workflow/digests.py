@@ -1,50 +1,62 @@
 """Whether a derived file is current, judged by content alone.
 
-A job leaves, for each file that it writes, a digest of its settings, its code, its inputs and that
-file. Whatever changes one of these, and wherever a job is killed, the digest no longer fits. File
-times and Snakemake's records play no part: the first go backwards when a file is restored, and
-the second count a failed job as finished.
+A job leaves, for each file that it writes, a digest of its settings, its code, its libraries, its
+inputs and that file, with a list of what its plug-ins read. Whatever changes one of these, and
+wherever a job is killed, the digest no longer fits. File times and Snakemake's records play no
+part: the first go backwards when a file is restored, and the second count a failed job as finished.
 """
 
 import hashlib
 import json
+import os
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from commoncause.core.files import atomic
+from commoncause.core.files import atomic, checksum
 from commoncause.core.installation import PACKAGE, ROOT
-from commoncause.core.sources import closure, imported
-from commoncause.questions.loading import own_files
+from commoncause.core.provenance import libraries
+from commoncause.core.sources import closure, data_files, imported
+from commoncause.questions.loading import own_files, own_libraries
 from commoncause.questions.registry import Entry
 from commoncause.workflow.plan import Plan
+from commoncause.workflow.reads import Files, Read
 from commoncause.workflow.steps import Step
 
 FOLDER = ".digests"  # in each folder of results/, so that a study can be moved with them
+# Under --sdm conda the jobs' libraries are not the planner's. This environment variable then holds
+# the checksum of the file that conda installs them from, which stands in for their versions.
+CONDA = "COMMONCAUSE_CONDA"
 
 
 class Digests:
     """Reads each file once, so make a new one to see later changes."""
 
     def __init__(self) -> None:
-        self._content = cache(_content)
-        self._code = cache(self._code_of)
+        self._content, self._data_files = cache(checksum), cache(data_files)
+        self._code, self.sources = cache(self._code_of), cache(self._sources_of)
         self._imported = cache(partial(imported, root=PACKAGE.parent, package=PACKAGE.name))
         self._settled: dict[str, bool] = {}
+        self._states: dict[tuple[object, ...], str | None] = {}
+        self.changed: list[str] = []  # what a plug-in read, and was found to differ since
 
     def cause(self, step: Step) -> str:
-        """Of all that determines the step's outputs. A missing input raises an OSError."""
-        code = [self._code(step.script, step.assets), *map(self._entry, step.entries)]
+        """Of all that is known before the step runs. A missing input raises an OSError."""
+        code = list(map(self._code, (step.script, *step.entries)))
         inputs = {name: list(map(self._content, paths)) for name, paths in step.inputs.items()}
-        return _digest(json.dumps([step.settings, code, inputs]).encode())
+        installed = os.getenv(CONDA) or libraries()
+        return _digest(json.dumps([step.settings, code, installed, inputs]))
 
     def current(self, step: Step) -> bool:
         """Given its inputs as they are. Snakemake reruns what follows any that is remade."""
         try:
-            kept = [_note(path).read_bytes() for path in step.outputs]
+            kept = [note(path).read_text(encoding="ascii") for path in step.outputs]
+            read = [Read(*each) for each in json.loads(kept[0].partition("\n")[2] or "[]")]
             cause = self.cause(step)
-            return kept == [_seal(cause, self._content(path)) for path in step.outputs]
-        except OSError:
+            sealed = kept == [_seal(cause, self._content(path), read) for path in step.outputs]
+        except (OSError, ValueError, TypeError):
             return False
+        return sealed and all(self._unchanged(step, each) for each in read)
 
     def settled(self, plan: Plan, path: str) -> bool:
         """Whether this file is current, and so is all that it was made from."""
@@ -56,44 +68,58 @@ class Digests:
             )
         return self._settled[path]
 
-    def _entry(self, entry: Entry) -> str:
-        return self._code(entry.path, (), plugin=None if entry.question else entry)
+    def _unchanged(self, step: Step, read: Read) -> bool:
+        if (key := (read.kind, read.name, *(x.name for x in step.plugins))) not in self._states:
+            self._states[key] = files_of(step).state(read.kind, read.name)
+        self.changed += [read.name] * (self._states[key] != read.state)
+        return self._states[key] == read.state
 
-    def _code_of(self, path: Path, assets: tuple[str, ...], plugin: Entry | None = None) -> str:
-        if plugin:  # through commoncause's public names it can reach any of our code
-            files = [*own_files(plugin), *sorted(PACKAGE.rglob("*.py"))]
-        else:
-            files = closure([ROOT / "scripts" / path], self._imported)
-        files += [file for pattern in assets for file in PACKAGE.glob(pattern)]
-        return _digest(repr(sorted((x.name, self._content(x)) for x in files)).encode())
+    def _sources_of(self, code: str | Entry) -> list[Path]:
+        """Of a script or a registered file."""
+        theirs: list[Path] = []
+        if isinstance(code, str):
+            ours = closure([ROOT / "scripts" / code], self._imported)
+        elif code.question:
+            ours = closure([code.path], self._imported)
+        else:  # through commoncause's public names a plug-in can reach any of our code
+            ours, theirs = list(PACKAGE.rglob("*.py")), own_files(code)
+        return [*ours, *{x for module in ours for x in self._data_files(module)}, *theirs]
+
+    def _code_of(self, code: str | Entry) -> str:
+        parts = [sorted((x.name, self._content(x)) for x in self.sources(code))]
+        if isinstance(code, Entry):
+            parts += [[(x.name, self._content(x)) for x in code.matching(y)] for y in code.reads]
+            if not code.question and not os.getenv(CONDA):
+                parts.append(list(own_libraries([code]).items()))
+        return _digest(repr(parts))
 
 
-def record(step: Step, cause: str) -> None:
+def files_of(step: Step) -> Files:
+    return Files(step.plugins, Path("results", step.config.study, FOLDER, "written"))
+
+
+def record(step: Step, cause: str, read: Sequence[Read] = ()) -> None:
     """`cause` is from before the work, in case anything changed during it."""
     for path in step.outputs:
-        with atomic(_note(path)) as scratch:
-            scratch.write_bytes(_seal(cause, _content(path)))
+        with atomic(note(path)) as scratch:
+            scratch.write_text(_seal(cause, checksum(path), read), encoding="ascii")
 
 
 def recorded(folder: Path) -> set[Path]:
     """The files in this folder of results/ that a job has ever written."""
     notes = (folder / FOLDER).rglob("*.sha256")
-    return {folder / note.relative_to(folder / FOLDER).with_suffix("") for note in notes}
+    return {folder / each.relative_to(folder / FOLDER).with_suffix("") for each in notes}
 
 
-def _note(path: str) -> Path:
+def note(path: str | Path, suffix: str = ".sha256") -> Path:
     results, folder, *rest = Path(path).parts
-    return Path(results, folder, FOLDER, "/".join(rest) + ".sha256")
+    return Path(results, folder, FOLDER, "/".join(rest) + suffix)
 
 
-def _seal(cause: str, content: str) -> bytes:
-    return _digest(f"{cause} {content}".encode()).encode()
+def _seal(cause: str, content: str, read: Sequence[Read]) -> str:
+    listed = json.dumps(read)
+    return f"{_digest(f'{cause} {content} {listed}')}\n{listed}"
 
 
-def _content(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,20 +1,21 @@
 """What every entry shares: its log, its step of the plan, and errors without a traceback."""
 
 import gc
+import json
 import logging
 import re
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from commoncause.config.reading import resolve
 from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
-from commoncause.questions.loading import unwatched, users_line
-from commoncause.workflow import digests, locks
+from commoncause.questions.loading import own_files, own_libraries, users_line
+from commoncause.workflow import digests, earlier, locks, reads
 from commoncause.workflow.plan import Plan
 from commoncause.workflow.steps import Step
 
@@ -54,29 +55,34 @@ def planned_job() -> Iterator[tuple[Plan, Step]]:
         plan = Plan(config)
         if not (step := plan.step(str(snakemake.output[0]))):
             raise UserError(f"{snakemake.output[0]} has left the plan since the run began")
-        known, plugins = digests.Digests(), [x for x in step.entries if not x.question]
+        known = digests.Digests()
         cause = known.cause(step)
         # Or results from before and after an edit could be pooled.
-        for path in (x for each in step.inputs.values() for x in each):
-            if not known.settled(plan, path):
-                raise UserError(f"{path} has gone out of date during this run; run again")
+        inputs = [path for each in step.inputs.values() for path in each]
+        for path in (x for x in inputs if not known.settled(plan, x)):
+            why = "".join(f", with a change to {name}" for name in known.changed[:1])
+            raise UserError(f"{path} has gone out of date during this run{why}; run again")
+        code = (str(file) for each in step.plugins for file in own_files(each))
+        watch = reads.Watch(digests.files_of(step), [*inputs, *step.outputs, *code])
         try:
-            yield plan, step
+            with watch.watching() if step.plugins else nullcontext():
+                yield plan, step
         except (Exception, SystemExit) as error:
-            if line := users_line(error, plugins):
+            if line := users_line(error, step.plugins):
                 with suppress(OSError), open(snakemake.log[0], "a", encoding="utf-8") as file:
                     traceback.print_exc(file=file)
                 raise UserError(line) from None
             raise
-        for module in unwatched(plugins):
-            log.warning("an edit to %s would rerun nothing: put it beside the plug-in", module)
-        digests.record(step, cause)
+        earlier.label(plan, step)
+        digests.record(step, cause, watch.reads())
 
 
 def save(step: Step, dataset: Any) -> None:
     """As the step's NetCDF file."""
     from commoncause.core import storage
 
+    if libraries := own_libraries(step.plugins):
+        dataset = dataset.assign_attrs(plugin_libraries=json.dumps(libraries))
     storage.write(dataset, step.path, step.config.model_dump(mode="json"))
 
 

@@ -23,4 +23,5 @@ OUTPUT = {
     "redraw": "results/findings/{shipped}/{name}.png",
 }
 REMOVED = "results/{study}/logs/removed.txt"
+EARLIER = "earlier"  # in the study's folder: what other experiments under its name showed
 SET_ASIDE = ".removed"  # in the study's folder: where those files go

@@ -5,6 +5,7 @@ import platform
 import re
 import shlex
 import sys
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -17,20 +18,23 @@ from commoncause.config import reading, sweep
 from commoncause.config.recipe import parse_run_name
 from commoncause.config.schema import Config
 from commoncause.core.errors import UserError
+from commoncause.core.files import checksum
 from commoncause.core.installation import PACKAGE, ROOT
 from commoncause.workflow import (
     cluster,
+    digests,
+    earlier,
     gpus,
     locks,
     machine,
     memory,
     paths,
+    reads,
     resources,
     spelling,
     targets,
     warm,
 )
-from commoncause.workflow.digests import Digests
 from commoncause.workflow.ending import ENDING
 from commoncause.workflow.plan import NOTHING, Plan
 from commoncause.workflow.steps import Step
@@ -42,16 +46,17 @@ class Rules:
     """Checks the config and the finished models, before any job."""
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self.workflow, self.digests = workflow, Digests()
+        self.workflow, self.digests = workflow, digests.Digests()
         leading = workflow.is_main_process and workflow.modifier.is_main_snakefile()
         if leading:  # as a module, the ending is the other workflow's
             ENDING.record.listen()
-        _prepare_jobs()
+        _prepare_jobs(workflow)
         with _refusing("Config error"):
             self.plan = Plan(_checked_config(workflow, config))
             self.plugins = [x for x in self.plan.registry.values() if not x.question]
         self.config = self.plan.config
         cluster.install(self.plan)
+        self._earlier: list[Path] | None = None
         # Each model's recipe, seed by seed, so that any finished part of a study is balanced.
         recipes = self.plan.recipes.items()
         runs = [(Path(x), name) for name, each in recipes for x in self.plan.models(name, each)]
@@ -76,6 +81,8 @@ class Rules:
                 if self.workflow.is_main_process and not self.digests.current(step):
                     self.force(step.path)
                     self._admit(rule, wildcards)
+            if rule in earlier.RULES and self._earlier is None and self._for_real:
+                self._keep_earlier()
             return [path for paths in step.inputs.values() for path in paths]
 
         return inputs
@@ -116,13 +123,29 @@ class Rules:
             with _refusing("Memory error"):
                 machine.check_fit(rule, self._megabytes(rule, wildcards), total)
 
+    def _keep_earlier(self) -> None:
+        """While planning, since Snakemake deletes a job's files before it starts the job."""
+        with _refusing("Error"):
+            self._earlier = earlier.keep(self.plan, self.digests)
+        for folder in self._earlier:
+            logger.warning(
+                f"Warning: the study {self.config.study} held another experiment. Its report, "
+                f"tables, figures and config are kept in {folder}/"
+            )
+
+    @property
+    def _for_real(self) -> bool:
+        """Whether this process is about to start jobs."""
+        workflow = self.workflow
+        pretend = not workflow.executor_plugin or workflow.dryrun or workflow.touch
+        return workflow.is_main_process and not pretend
+
     @cached_property
     def _memory(self) -> int | None:
         """What a job must fit in, if known. Input functions call this: they are the first of our
         code to learn how the jobs are to run, and unlike `onstart` they run in a module too."""
         workflow = self.workflow
-        pretend = not workflow.executor_plugin or workflow.dryrun or workflow.touch
-        if pretend or not workflow.is_main_process:
+        if not self._for_real:
             return None
         detached = workflow.remote_execution_settings.immediate_submit
         if workflow.execution_settings.lock and not detached:
@@ -205,9 +228,13 @@ class Rules:
                 logger.warning(f"{entry.name} is left out: {reason}.")
 
 
-def _prepare_jobs() -> None:
-    for name in (warm.ADDRESS, gpus.SLOTS):  # of a run that started this one
-        os.environ.pop(name, None)
+def _prepare_jobs(workflow: Any) -> None:
+    for name in (warm.ADDRESS, gpus.SLOTS, digests.CONDA):
+        os.environ.pop(name, None)  # of a run that started this one
+    if workflow.is_main_process:
+        os.environ[reads.RUN] = uuid.uuid4().hex
+    if any(x.name == "CONDA" for x in workflow.deployment_settings.deployment_method):
+        os.environ[digests.CONDA] = checksum(ENV)
     # In every job, this library comes before any installed one.
     search = filter(None, [str(PACKAGE.parent), os.getenv("PYTHONPATH")])
     os.environ["PYTHONPATH"] = os.pathsep.join(search)

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 # No number depends on these. A summary is handed their defaults, so that none can.
 ASIDE = ("questions", "plugins", "figures", "pretrained", "engine", "device", "threads")
-TAPPED = ("analysis/*.c", "training/**/vector.h")  # the analyses' forward pass
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,6 @@ class Step:
     settings: Any  # the part of the config that it reads, as JSON
     inputs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     entries: tuple[Entry, ...] = ()  # the registered files that it runs
-    assets: tuple[str, ...] = ()  # patterns of the package's other files that it reads
     beside: tuple[str, ...] = ()  # its outputs after the first
     # The plan fills in the rest.
     rule: str = ""
@@ -40,6 +38,10 @@ class Step:
     @property
     def outputs(self) -> tuple[str, ...]:
         return (self.path, *self.beside)
+
+    @property
+    def plugins(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.question]
 
 
 def validation_data(plan: "Plan", recipe: str) -> Step:
@@ -58,7 +60,7 @@ def trial(plan: "Plan", study: str, plugin: str) -> Step:
 def freshness(plan: "Plan", study: str) -> Step:
     settings = _settings(plan.config, "validation", "pretrained", "checkpoint", "process", "sweep")
     models = {recipe: plan.models(recipe, config) for recipe, config in plan.recipes.items()}
-    return Step("freshness.py", plan.config, settings, models, assets=("training/**/*.[ch]",))
+    return Step("freshness.py", plan.config, settings, models)
 
 
 def analyze(
@@ -67,13 +69,11 @@ def analyze(
     entry, config = plan.registry[analysis], _at(plan.recipes[recipe], checkpoint)
     if reason := entry.left_out(config):
         raise UserError(f"{analysis} is left out: {reason}")
-    return Step("analyze.py", config, checkpoint, _batch(plan, recipe, seeds), (entry,), TAPPED)
+    return Step("analyze.py", config, checkpoint, _batch(plan, recipe, seeds), (entry,))
 
 
 def explore(plan: "Plan", study: str, recipe: str, explored: str) -> Step:
-    return Step(
-        "explore.py", plan.recipes[recipe], None, _batch(plan, recipe, explored), (), TAPPED
-    )
+    return Step("explore.py", plan.recipes[recipe], None, _batch(plan, recipe, explored))
 
 
 def pool(plan: "Plan", folder: str, analysis: str, checkpoint: str) -> Step:
@@ -137,9 +137,9 @@ def page(plan: "Plan", folder: str) -> Step:
     models = (x for cell in cells for x in plan.models(cell.recipe, cell.config))
     inputs["train"] = list(dict.fromkeys(models))
     inputs["freshness"] = [plan.path("freshness")]
-    templates = tuple(f"report/**/*.{suffix}" for suffix in ("html", "css", "js"))
-    settings = [_settings(config), plan.scopes[folder].label, plan.cell_pages(folder)]
-    return Step("report.py", config, settings, inputs, tuple(entries), templates)
+    reasons = [plan.left_out(folder, entry) for entry in entries]
+    settings = [_settings(config), plan.scopes[folder].label, plan.cell_pages(folder), reasons]
+    return Step("report.py", config, settings, inputs, tuple(entries))
 
 
 def redraw(plan: "Plan", shipped: str, name: str) -> Step:

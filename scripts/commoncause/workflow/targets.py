@@ -1,6 +1,7 @@
 """What each target asks for, and what an earlier config has left behind."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +52,14 @@ def strangers(plan: Plan) -> list[Path]:
     """Files with no digest, under names of ours that this config cannot have. They may be the
     user's own, or an earlier version's."""
     return _found(plan).strangers
+
+
+def maker(plan: Plan, file: Path) -> str | None:
+    """The first output of the step that writes this file, if this config has one."""
+    with suppress(UserError):
+        if (step := plan.step(_first_output(plan, file))) and file.as_posix() in step.outputs:
+            return step.path
+    return None
 
 
 def _shown(plan: Plan, name: str) -> Iterator[str]:

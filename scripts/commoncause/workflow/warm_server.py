@@ -18,6 +18,7 @@ from typing import Any
 
 from commoncause.core.errors import UserError
 from commoncause.core.installation import PACKAGE
+from commoncause.core.provenance import libraries
 from commoncause.core.sources import imports, parse
 from commoncause.workflow.warm import ACCEPTED, Request
 
@@ -33,6 +34,7 @@ ALWAYS = (
 def serve(listener: socket.socket) -> tuple[socket.socket, Request] | None:
     """Returns only in a job's fork, with its connection; or with None once the run has ended."""
     sources, jobs = _sources(), dict[int, socket.socket]()
+    libraries()  # remembered, so that after an upgrade no fork claims a version that it lacks
     ended, wake = socket.socketpair()
     wake.setblocking(False)
     signal.set_wakeup_fd(wake.fileno())

@@ -1,0 +1,279 @@
+"""The files that a plug-in reads, noted as its job runs, so that a change to one reruns the job.
+
+Python's audit hook sees each file that is opened and each folder that is listed. It does not see
+a question such as `Path.exists`, so the functions of `os` behind those are wrapped.
+"""
+
+import glob
+import hashlib
+import os
+import re
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import wraps
+from importlib.util import source_from_cache
+from pathlib import Path
+from types import FrameType, SimpleNamespace
+from typing import Any, Literal, NamedTuple
+
+from commoncause.core.errors import UserError
+from commoncause.core.files import checksum, is_scratch
+from commoncause.core.installation import PACKAGE, ROOT
+from commoncause.questions.registry import Entry
+
+# What a job saw: a file's content; the same, unless the plug-in wrote it; the names that fit a
+# pattern; or where the study's files lay.
+Kind = Literal["content", "unless own", "pattern", "place"]
+RUN = "COMMONCAUSE_RUN"  # in a job's environment, a name that no other run has
+# These hold no data of a study's, and may differ between a cluster's nodes.
+SYSTEM = (
+    *("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"),
+    *("/Library", "/System", "~/.cache", "~/.config/matplotlib", "~/.matplotlib"),
+)
+INSTALLED = re.compile(r"(^|/)(site-packages|dist-packages|\.snakemake)(/|$)")
+STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")  # how the standard library's files begin
+# Its modules and functions that look at files for ends of their own.
+INCIDENTAL = {"tempfile", "linecache", "inspect", "pkgutil", "which", "rmtree"}
+
+
+class Read(NamedTuple):
+    kind: Kind
+    name: str
+    state: str | None
+
+
+class Files:
+    """What some plug-ins find on disk. Their jobs note in `marks` which files they wrote."""
+
+    def __init__(self, plugins: Sequence[Entry], marks: Path) -> None:
+        self.plugins, self.marks, self.home = plugins, marks.absolute(), os.getcwd()
+        self.run = os.getenv(RUN, "")
+
+    def state(self, kind: Kind, name: str) -> str | None:
+        if kind == "place":  # once the files are moved or copied, an absolute name may be another's
+            return repr([self.home, *(str(Path(self.home, x.path)) for x in self.plugins)])
+        if kind == "pattern":
+            found = glob.glob(name, root_dir=self.home, recursive=True)
+            found = [x for x in sorted(found) if "__pycache__" not in x and not self.marked(x)]
+            return hashlib.sha256(repr(found).encode()).hexdigest()
+        content = self.content(name)
+        own = content and any(self.marked(name, x) for x in (content, self.run) if x)
+        return None if own and kind == "unless own" else content  # absent, as in a run from nothing
+
+    def content(self, name: str) -> str | None:
+        path = Path(self.home, name)
+        with suppress(OSError, ValueError):
+            if path.is_file():
+                return checksum(path)
+            if path.exists():  # a link to a folder can be pointed elsewhere
+                link = os.fsencode(path.readlink()) if path.is_symlink() else b""
+                return hashlib.sha256(b"folder " + link).hexdigest()
+        return None
+
+    def marked(self, name: str, mark: str = "") -> bool:
+        return any((folder / mark).exists() for folder in self._folders(name))
+
+    def mark(self, name: str, mark: str) -> None:
+        """With the content that a job left, or with the run whose jobs are still writing it."""
+        for folder in self._folders(name):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / mark).touch()
+
+    def _folders(self, name: str) -> list[Path]:
+        path = os.fsencode(os.path.realpath(os.path.join(self.home, name)))
+        return [self.marks / x.name / hashlib.sha256(path).hexdigest()[:16] for x in self.plugins]
+
+
+class Watch:
+    """For one job: an audit hook cannot be removed. `known` are files that its digest covers."""
+
+    def __init__(self, files: Files, known: Iterable[str | Path]) -> None:
+        self.files, self.known = files, set(map(os.path.abspath, known))
+        self.seen: dict[tuple[Kind, str], str | None] = {}
+        self.written: dict[str, str | None] = {}  # each with its content before
+        self.appended: set[str] = set()
+        self.unsteady: set[str] = set()
+        self._stamps: dict[tuple[Kind, str], object] = {}
+        self._on, self._thread = False, threading.local()
+        caches = filter(None, map(os.getenv, ("XDG_CACHE_HOME", "MPLCONFIGDIR")))
+        others = (*SYSTEM, *caches, sys.prefix, sys.base_prefix, str(PACKAGE), f"{ROOT}/.git")
+        homes = (files.home, *(str(x.path.resolve().parent) for x in files.plugins))
+        # Whether each folder is watched. A file goes by the nearest one above it.
+        self._folders = {os.path.abspath(os.path.expanduser(x)): False for x in others}
+        self._folders |= {x: True for x in homes if not Path(x).is_relative_to(PACKAGE)}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        sys.addaudithook(self._hear)
+        for name in ("stat", "access", "readlink"):
+            setattr(os, name, self._audited(getattr(os, name)))
+        # This finder is asked last, and so only for a module that is nowhere.
+        finder: Any = SimpleNamespace(find_spec=lambda *given: self._hear("not found", given))
+        sys.meta_path.append(finder)
+        self._on = True
+        try:
+            yield
+        finally:
+            self._on = False
+            for name, before in list(self.written.items()):
+                if (content := self.files.content(name)) == before:
+                    del self.written[name]  # it was only open for writing, as a database is
+                elif content:
+                    self.files.mark(name, content)
+
+    def reads(self) -> list[Read]:
+        """Once the work is done. It refuses work that may rest on two versions of a file."""
+        found = []
+        for (kind, name), before in self.seen.items():
+            if name in self.appended:  # a log
+                continue
+            kind = "unless own" if name in self.written and kind == "content" else kind
+            found.append(Read(kind, name, now := self.files.state(kind, name)))
+            if (now != before or name in self.unsteady) and name not in self.written:
+                raise UserError(
+                    f"{name} changed while a plug-in was reading it; run again. If the plug-in "
+                    "has a subprocess or a C library write it, put it in a temporary folder"
+                )
+        if any(os.path.isabs(x.name) for x in found):
+            found.append(Read("place", "the study's folder", self.files.state("place", "")))
+        return found
+
+    def _audited(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def audited(path: Any, *args: Any, **kwargs: Any) -> Any:
+            self._hear("asked", (path,))
+            return function(path, *args, **kwargs)
+
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            able.update([audited] * (function in able))
+        return audited
+
+    def _hear(self, event: str, args: tuple[Any, ...]) -> None:
+        if self._on and event in EVENTS and not getattr(self._thread, "busy", False):
+            self._thread.busy = True  # what we open ourselves is heard too
+            try:
+                self._note(event, args)
+            finally:
+                self._thread.busy = False
+
+    def _note(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "not found":
+            return self._missed(*args[:2])
+        if not (name := self._name(EVENTS[event](args))):
+            return
+        callers, caller = _callers()
+        if event == "tempfile.mkdtemp":
+            self._folders[os.path.abspath(name)] = False
+        elif callers & INCIDENTAL or ("importlib" in callers and event not in ("open", "import")):
+            pass
+        elif caller.startswith(f"{PACKAGE}/") and event in ("asked", "os.mkdir"):
+            pass  # our own code opens whatever it reads for a plug-in
+        elif event == "open" and "get_code" in callers and name.endswith(".pyc"):
+            with suppress(ValueError):  # or there is nothing but the bytecode
+                if source_from_cache(name):
+                    # Python trusts bytecode by its source's size and second, and can miss an edit.
+                    raise FileNotFoundError(name)
+            self._read(name)
+        elif event == "open":
+            anew = args[2] & (os.O_TRUNC | os.O_APPEND | os.O_EXCL)
+            if args[2] & (os.O_WRONLY | os.O_RDWR):
+                self._write(name, bool(anew))
+            if args[2] & os.O_APPEND:
+                self.appended.add(name)
+            if not anew:
+                self._read(name)
+        elif event == "sqlite3.connect":
+            self._write(name, anew=False)
+            self._read(name)
+        elif event in ("os.rename", "os.mkdir"):
+            if not os.path.isdir(name):
+                self._write(name, anew=True)
+        elif "glob" in event:
+            self._list(name)
+        elif callers & {"glob", "rglob"}:  # the pattern stands for all that it looks at
+            pass
+        elif event in ("os.listdir", "os.scandir"):
+            self._list(os.path.join(glob.escape(name), "*"))
+        else:
+            self._read(name, opened=event != "asked")
+
+    def _name(self, given: Any) -> str | None:
+        """As it is found from the job's first folder. None unless it is watched."""
+        if not isinstance(given, str | bytes | os.PathLike):
+            return None
+        name = os.fsdecode(given)
+        if INSTALLED.search(name) or "\0" in name:
+            return None
+        name = str(Path(name if os.getcwd() == self.files.home else Path.cwd() / name))
+        path = Path(os.path.abspath(name))
+        above = (self._folders.get(str(x)) for x in (path, *path.parents))
+        watched = next((x for x in above if x is not None), True)
+        return name if watched and str(path) not in self.known and not is_scratch(path) else None
+
+    def _read(self, name: str, opened: bool = True) -> None:
+        try:
+            status = os.stat(name)
+            stamp: object = (status.st_ino, status.st_size, status.st_ctime_ns)
+        except OSError:
+            stamp = ()
+        key: tuple[Kind, str] = ("content" if opened and stamp else "unless own", name)
+        if self._stamps.get(key) != stamp:
+            self._stamps[key], state = stamp, self.files.state(*key)
+            if self.seen.setdefault(key, state) != state:
+                self.unsteady.add(name)
+
+    def _list(self, pattern: str) -> None:
+        if ("pattern", pattern) not in self.seen:
+            self.seen["pattern", pattern] = self.files.state("pattern", pattern)
+
+    def _write(self, name: str, anew: bool) -> None:
+        if name not in self.written:
+            self.written[name] = self.files.content(name)
+        if anew or not os.path.exists(name):
+            self.files.mark(name, self.files.run)
+
+    def _missed(self, module: str, folders: Sequence[str] | None) -> None:
+        """A library tries many imports that are no concern of the plug-in's."""
+        if self._name(_callers()[1]) or os.path.abspath(_callers()[1]) in self.known:
+            stems = (os.path.join(x, module.rpartition(".")[2]) for x in folders or sys.path)
+            for name in (self._name(x + end) for x in stems for end in (".py", "/__init__.py")):
+                if name:
+                    self._read(name)
+
+
+def _callers() -> tuple[set[str], str]:
+    """The standard library's modules and functions that led to an event, and who called them."""
+    names: set[str] = set()
+    frame: FrameType | None = sys._getframe()
+    while frame and _is_plumbing(file := frame.f_code.co_filename):
+        module = frame.f_globals.get("__name__", "")
+        names |= {module.removeprefix("_frozen_").partition(".")[0], frame.f_code.co_name}
+        frame = frame.f_back
+    return names, file
+
+
+def _is_plumbing(file: str) -> bool:
+    return file == __file__ or (file.startswith(STANDARD) and not INSTALLED.search(file))
+
+
+def _first(args: tuple[Any, ...]) -> Any:
+    return args[0]
+
+
+def _pattern(folder: Any, *parts: Any) -> str:
+    return os.path.join(glob.escape(os.fsdecode(folder or "")), *map(os.fsdecode, parts))
+
+
+# The audit events that matter, and two of our own. Each function gives the event's path.
+EVENTS: dict[str, Callable[[tuple[Any, ...]], Any]] = {
+    **dict.fromkeys(("open", "asked", "not found", "ctypes.dlopen", "sqlite3.connect"), _first),
+    **dict.fromkeys(("os.mkdir", "tempfile.mkdtemp"), _first),
+    **dict.fromkeys(("os.listdir", "os.scandir"), lambda args: args[0] or "."),
+    **dict.fromkeys(("import", "os.rename"), lambda args: args[1]),
+    "glob.glob/2": lambda args: _pattern(args[2], args[0]),
+    "pathlib.Path.glob": lambda args: _pattern(*args),
+    "pathlib.Path.rglob": lambda args: _pattern(args[0], "**", args[1]),
+}
