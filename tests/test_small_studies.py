@@ -96,11 +96,12 @@ def test_one_seed_gives_no_intervals():
 def test_the_scorecard_has_its_columns_and_its_untrained_control():
     study, scorecard, _ = made("several held out")
     rows = showing.table(ENTRIES["scorecard"], scorecard)
-    rows = rows.drop(columns=["protocol", "remark"])  # added after the release
+    rows = rows.drop(columns=["protocol", "remark", "seeds"])  # added after the release
     assert ",".join(rows) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
     rows = rows.set_index("claim")
-    assert list(rows.loc["parameters", "value":]) == [4051] * 4 + ["reproduced", False]
-    assert list(rows.loc["selected_step", "value":]) == [10, 10, 10, 0, "differs", False]
+    rows = rows.fillna("none")  # two seeds that agree give no interval
+    assert list(rows.loc["parameters", "value":]) == [4051, "none", "none", 4051, "reproduced", False]
+    assert list(rows.loc["selected_step", "value":]) == [10, "none", "none", 0, "unclear", False]
     # Random weights barely attend, so the skip carries everything, whatever the training.
     assert rows.loc["diffuse_recovery", "no_evidence"]
     assert not rows.loc["skip_recovery", "no_evidence"]

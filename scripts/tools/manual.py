@@ -17,9 +17,11 @@ from commoncause.core import storage
 from commoncause.core.installation import ROOT
 from commoncause.questions.paper.scorecard.verdicts import VERDICTS
 from commoncause.results import cells, wording
+from tools import coverage
 
 FINDINGS = ROOT / "findings"
-PAGES = [ROOT / "README.md", ROOT / "docs" / "replication.md", ROOT / "docs" / "findings.md"]
+PAGES = [ROOT / "README.md"]
+PAGES += [ROOT / "docs" / f"{x}.md" for x in ("replication", "findings", "intervals")]
 MARKED = re.compile(r"^(<!-- (?!end)(.+?) -->\n).*?^(?=<!-- end -->)", re.DOTALL | re.MULTILINE)
 IMAGE = re.compile(r"!\[.*?\]\((.*?)\)")
 RECORDS = {  # the model, what it is told, and the overlays that repeat it
@@ -212,6 +214,18 @@ def scorecards() -> str:
     )
 
 
+def levels() -> str:
+    def cell(case: str, seeds: int) -> str:
+        level, shown = coverage.measure(case, seeds)
+        return f"{level:.0%}" + f" ({shown:.0%})" * int(shown < 0.995) if shown else "none"
+
+    rows = [
+        {"estimate": case} | {f"{n} seeds": cell(case, n) for n in coverage.SEEDS}
+        for case in coverage.CASES
+    ]
+    return _table(pd.DataFrame(rows))
+
+
 def _cell(row: pd.Series) -> str:
     text = wording.estimate(xr.DataArray(row[["value", "low", "high"]].to_numpy(float)))
     marked = {"differs": f"**{text} differs**", "unclear": f"{text} *unclear*"}
@@ -240,6 +254,6 @@ PARTS: dict[str, Callable[[], str]] = {
     part.__name__: part
     for part in (
         *(selection, refits, records, contested, lengths, nets),
-        *(known, shared, headline, tallies, scorecards),
+        *(known, shared, headline, tallies, scorecards, levels),
     )
 }

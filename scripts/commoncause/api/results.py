@@ -73,7 +73,7 @@ def summarise(name: Named, runs: Runs, checkpoint: str = "blind", **settings: An
     if found is None:
         own = getattr(name, "__name__", "analysis")
         study = Study(config, {own: _pooled(name, loaded, config, checkpoint)})
-        return _stamped(plain.summarise(study, own).assign_attrs(checkpoint=checkpoint), config)
+        return _stamped(plain.summarise(study, own).assign_attrs(study.attributes), config)
     entry, known = found
     if reason := registry.left_out(known, entry, config):
         raise UserError(f"{entry.name} is not defined for these models: {reason}")

@@ -22,7 +22,8 @@ SHARED: Glossary = {
     "held_out": ("whether the context is held out of the model's training", "1"),
     "stage": ("trained weights, or the same model's initial ones", "1"),
     "role": ("whether the contexts are supervised or held out", "1"),
-    "bound": ("the estimate, and the ends of its 95% bootstrap interval", "1"),
+    "bound": ("the estimate, and the ends of its 95% interval", "1"),
+    "seeds": ("number of seeds behind the estimates", "1"),
     "family": ("the models' sparse attention layer, counted from 1", "1"),
     "checkpoint": ("which of a run's kept weights", "1"),
     "tokens": ("token, as an index into the vocabulary", "1"),
@@ -77,8 +78,8 @@ def _is_shared(dataset: xr.Dataset, name: Hashable) -> bool:
         return all(re.fullmatch(LABELS[str(name)], str(x)) for x in variable.values.flat)
     if name == "bound":
         return variable.values.tolist() == ["value", "low", "high"]
-    if name == "family":  # bare integers, so known by what the paper's figures split along it
-        return any(x in dataset and name in dataset[x].dims for x in ("models", "partner_mean"))
+    if name in ("family", "seeds"):  # bare integers, so known by what the paper's figures split along it
+        return any(x in dataset and "family" in dataset[x].dims for x in ("models", "partner_mean"))
     if name in ("p", "label"):  # they come as a pair
         return all(x in coords and "context" in coords[x].dims for x in ("p", "label"))
     kind = {"seed": "i", "held_out": "bO"}[str(name)]  # a sweep fills its gaps with NaN

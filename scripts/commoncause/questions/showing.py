@@ -19,7 +19,7 @@ from commoncause.core.errors import UserError
 from commoncause.core.glossary import bare, described
 from commoncause.questions.loading import load
 from commoncause.questions.registry import Entry
-from commoncause.results import cells, matching, tidy
+from commoncause.results import cells, matching, tidy, wording
 from commoncause.results.study import Study
 
 if TYPE_CHECKING:
@@ -50,28 +50,31 @@ def summarise(
     said = (
         x if n == len(parts) else f"{x} (in {n} of {len(parts)} cells)" for x, n in notes.items()
     )
-    return weak_evidence.noted(numbers, *said).assign_attrs(checkpoint=studies[0].config.checkpoint)
+    return weak_evidence.noted(numbers, *said).assign_attrs(studies[0].attributes)
 
 
 def draw(entry: Entry, numbers: xr.Dataset, settings: FiguresConfig) -> "Figure":
     from matplotlib.figure import Figure
 
-    from commoncause.results import fitting
+    from commoncause.results import fitting, marks
 
-    return fitting.drawn(_function(entry, "draw", Figure), numbers, settings)
+    function = _function(entry, "draw", Figure)
+    return fitting.drawn(lambda x: marks.with_legend(function(x)), numbers, settings)
 
 
 def caption(entry: Entry, numbers: xr.Dataset) -> str:
-    fits = "caption" in entry.defines or "draw" not in entry.defines  # or the plain one would not
+    # The plain caption would not fit a figure of the entry's own.
+    fits = "caption" in entry.defines or "draw" not in entry.defines
     own = _function(entry, "caption", str)(numbers) if fits else ""
-    return " ".join(filter(None, [matching.caveat(numbers), own, *weak_evidence.in_words(numbers)]))
+    notes = [*weak_evidence.in_words(numbers), wording.intervals(numbers)]
+    return " ".join(filter(None, [matching.caveat(numbers), own, *notes]))
 
 
 def table(entry: Entry, numbers: xr.Dataset) -> pd.DataFrame:
     numbers = _described(entry, numbers)  # files of format 1 carry no units
     if "table" in entry.defines:
-        return _function(entry, "table", pd.DataFrame)(numbers)
-    return tidy.long(_function(entry, "panels", Mapping)(numbers))
+        return tidy.with_seeds(_function(entry, "table", pd.DataFrame)(numbers), numbers)
+    return tidy.with_seeds(tidy.long(_function(entry, "panels", Mapping)(numbers)), numbers)
 
 
 def readable(entry: Entry, numbers: xr.Dataset) -> pd.DataFrame:

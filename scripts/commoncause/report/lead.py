@@ -10,8 +10,10 @@ import xarray as xr
 from commoncause.config.schema import Config
 from commoncause.process.baselines import Baselines
 from commoncause.results import matching
-from commoncause.results.bootstrap import interval
+from commoncause.results.bootstrap import POSITIVE, UNIT, interval
 from commoncause.results.study import Study, held_out, supervised
+
+RANGES = {"example": UNIT, "kl": POSITIVE, "kl_whole": POSITIVE, "stray": UNIT}
 
 
 class Estimate(NamedTuple):
@@ -96,7 +98,8 @@ def result(config: Config, headline: xr.Dataset, label: str = "") -> Result:
         """`weights` says how much each model's contexts count; NaN leaves one out."""
 
         def mean(x: xr.DataArray) -> xr.DataArray:
-            return boot.mean(x * weights / weights.where(x.notnull()).mean())
+            weighted = x * weights / weights.where(x.notnull()).mean()
+            return boot.mean(weighted, within=RANGES.get(str(x.name)))
 
         found = measures.sel(checkpoint=checkpoint, drop=True)
         bounds = {str(x): interval(mean(found[x])) for x in found}

@@ -29,7 +29,6 @@ from commoncause.report.finding import finding
 from commoncause.report.terms import Terms
 from commoncause.results import matching, wording
 
-FEW_SEEDS = 10  # below this, a percentile bootstrap is clearly too narrow
 LARGEST_CSV = 100_000  # bytes; a larger one stays in the study's folder
 
 
@@ -70,7 +69,6 @@ def render(
             protocol=protocol,
             departures=protocol.departures(config),
             factored=any(x.model.embeddings == "factored" for x in recipes(config).values()),
-            few_seeds=len(config.seeds) < FEW_SEEDS,
             warnings=warnings,
             results=results,
             terms=Terms(fork=not any_net),

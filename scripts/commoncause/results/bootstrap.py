@@ -1,11 +1,12 @@
-"""Percentile bootstraps over seeds. Models that share a seed are not independent.
+"""Estimates over a study's seeds, and their 95% intervals. Models of one seed are not independent.
 
-A statistic is an array along `resample`, whose entry 0 is the study itself. Arithmetic on such
-arrays gives any ratio, difference or maximum its interval. NaN marks a cell that does not take
-part, such as a held-out value in a supervised context.
+A statistic is an array along `resample`. Entry 0 is the estimate. Each seed then has two entries,
+in which the estimate is moved along that seed's pull and against it, so far that the moves add up,
+in quadrature, to the limits. Arithmetic on statistics carries the moves along, and `interval` adds
+them up again, so a difference is paired by seed. NaN marks a cell that does not take part, such as
+a held-out value in a supervised context.
 """
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,10 +15,15 @@ import xarray as xr
 from commoncause.config.schema import BootstrapConfig
 from commoncause.core.arrays import Array
 from commoncause.core.errors import UserError
+from commoncause.results import limits
+from commoncause.results.limits import Limits, Range
 
 BOUNDS = ("value", "low", "high")
 ROLES = ("supervised", "held-out")
-BLOCK = 2**20  # numbers held at once where a whole resampling would be too large
+POSITIVE, UNIT, COSINE = (0, np.inf), (0, 1), (-1, 1)  # ranges, such as of a KL and a probability
+ROUNDING = 1e-12  # a smaller spread, beside the estimate, is none
+
+quietly = np.errstate(all="ignore")  # NaN stands for a value or a limit that does not exist
 
 
 class Bootstrap:
@@ -26,50 +32,77 @@ class Bootstrap:
         self.config = config
         self._given, self._distinct = np.asarray(seeds), np.unique(seeds)
         self.seeds = len(self._distinct)
-        drawn = _draw(np.random.default_rng(config.seed), self.seeds, config.resamples)
-        self._counts = np.vstack([np.ones(self.seeds), drawn])  # [resample, seed]
 
-    def mean(self, x: xr.DataArray, by_context: bool = False) -> xr.DataArray:
-        """Over models and contexts. Other dimensions stay."""
+    @quietly
+    def mean(
+        self, x: xr.DataArray, by_context: bool = False, *, within: Range | None = None
+    ) -> xr.DataArray:
+        """Over models and contexts. Other dimensions stay. `within` is the range of any value."""
         cells, like = _cells(x, by_context)
         sums, sizes = self._by_seed(cells, x)
-        return _statistic(_divide(self._counts @ sums, self._counts @ sizes), sizes, like)
+        found = limits.mean(sums, sizes, within)
+        zeros, ones = ((cells == each).sum(axis=(0, 1)) for each in (0, 1))
+        yes_or_no = (zeros + ones == sizes.sum(0)) & ((zeros * ones > 0) | (x.dtype == bool))
+        if yes_or_no.any():
+            both = zip(limits.share(sums, sizes), found, strict=True)
+            found = Limits(*(np.where(yes_or_no, *each) for each in both))
+        return _statistic(found, sizes, like)
 
+    @quietly
+    def share(self, x: xr.DataArray, by_context: bool = False) -> xr.DataArray:
+        """The share of the cells in which `x` is true."""
+        cells, like = _cells(x, by_context)
+        if ((cells < 0) | (cells > 1)).any():
+            raise UserError("a share needs values that are true or false; use mean for others")
+        sums, sizes = self._by_seed(cells, x)
+        return _statistic(limits.share(sums, sizes), sizes, like)
+
+    @quietly
     def ratio(self, top: xr.DataArray, bottom: xr.DataArray) -> xr.DataArray:
         """A ratio of sums, over the cells where both are known."""
-        return self.mean(top.where(bottom.notnull())) / self.mean(bottom.where(top.notnull()))
+        top = top.where(bottom.notnull())
+        bottom = bottom.where(top.notnull()).transpose(*top.dims)
+        (above, like), (below, _) = _cells(top), _cells(bottom)
+        (tops, sizes), (bottoms, _) = self._by_seed(above, top), self._by_seed(below, top)
+        return _statistic(limits.ratio(tops, bottoms, sizes), sizes, like)
 
+    @quietly
     def median(self, x: xr.DataArray) -> xr.DataArray:
-        cells, like = _cells(x, by_context=False)
-        seed_of = self._seed_of(x)
-        medians = np.full((len(self._counts), like.size), np.nan)
-        for column, values in zip(medians.T, np.moveaxis(cells, -1, 0), strict=True):
-            known = ~np.isnan(values)
-            order = values[known].argsort()
-            ranked, seed = values[known][order], seed_of[known.nonzero()[0]][order]
-            for rows in _blocks(len(column) if known.any() else 0, len(ranked)):
-                below = self._counts[rows, seed].cumsum(axis=1)
-                half = below[:, -1:] / 2
-                middle = ranked[(below >= half).argmax(1)] + ranked[(below > half).argmax(1)]
-                column[rows] = np.where(half[:, 0] > 0, middle / 2, np.nan)
-        return _statistic(medians, self._by_seed(cells, x)[1], like)
+        cells, like = _cells(x)
+        of_seed = np.arange(self.seeds)[:, None] == self._seed_of(x).repeat(cells.shape[1])
+        found = limits.median(cells.reshape(-1, like.size), of_seed.astype(float))
+        return _statistic(found, self._by_seed(cells, x)[1], like)
 
+    @quietly
     def two_level_mean(self, x: xr.DataArray) -> xr.DataArray:
-        """Redraws `history` too: once for all the models, since they share their histories."""
-        cells, like = _cells(x.transpose(..., "history"), by_context=False)
-        count = x.sizes["history"]
+        """It allows for the luck of `history` too, which all the models share."""
+        cells, like = _cells(x.mean("history"))
         sums, sizes = self._by_seed(cells, x)
-        sizes = sizes[:, ::count]
-        random = np.random.default_rng([self.config.seed, 1])
-        totals = np.empty((len(self._counts), sizes.shape[1]))
-        for rows in _blocks(len(totals), like.size):
-            by_history = (self._counts[rows] @ sums).reshape(-1, sizes.shape[1], count)
-            drawn = _draw(random, count, len(by_history))
-            if rows.start == 0:
-                drawn[0] = 1
-            totals[rows] = np.einsum("rfh,rh->rf", by_history, drawn) / count
-        means = _divide(totals, self._counts @ sizes)
-        return _statistic(means, sizes, like.isel(history=0, drop=True))
+        value, low, high, pull = limits.mean(sums, sizes)
+        by_seed = self._by_seed(_cells(x.transpose(..., "history"))[0], x)
+        by_history = np.divide(*by_seed.sum(axis=1))
+        by_history = by_history.reshape(like.size, count := x.sizes["history"])
+        random = np.random.default_rng(self.config.seed)
+        drawn = (random.integers(count, size=count) for _ in range(self.config.resamples))
+        means = [by_history[:, each].mean(axis=1) for each in drawn]
+        below, above = np.quantile(means, [limits.TAIL, 1 - limits.TAIL], axis=0) - value
+        low, high = value - np.hypot(value - low, below), value + np.hypot(high - value, above)
+        return _statistic(Limits(value, low, high, pull), sizes, like)
+
+    @quietly
+    def largest(self, statistic: xr.DataArray, *dims: str, absolute: bool = False) -> xr.DataArray:
+        """The largest estimate along `dims`. Its low limit allows for how many had the chance."""
+        stacked = statistic.transpose("resample", *dims, ...)
+        like = stacked.isel(dict.fromkeys(["resample", *dims], 0), drop=True)
+        samples = stacked.values.reshape(stacked.sizes["resample"], -1, like.size)
+        samples = np.hstack([samples, -samples]) if absolute else samples
+        value, low, high = _added_up(samples)
+        wider = limits.student(self.seeds, limits.TAIL / len(value)) / limits.student(self.seeds)
+        low = (value - wider * (value - low)).clip(0 if absolute else -np.inf)
+        first = samples[1:, value.argmax(0), np.arange(like.size)]
+        pull = first[: self.seeds] - first[self.seeds :]
+        found = Limits(value.max(0), low.max(0), high.max(0), pull)
+        return _statistic(found, np.ones_like(pull), like)
 
     def _by_seed(self, cells: Array, x: xr.DataArray) -> Array:
         """The sums of the cells that are known, and how many they are: [2, seed, the rest]."""
@@ -82,19 +115,25 @@ class Bootstrap:
         """By its own labels if it has them, since it may be sorted, or hold only some models."""
         seeds = x["seed"].values if "seed" in x.coords else self._given
         if seeds.shape != (x.sizes["model"],) or not np.isin(seeds, self._distinct).all():
-            raise UserError("the bootstrap needs each model's `seed`; keep that coordinate")
+            raise UserError("an interval needs each model's `seed`; keep that coordinate")
         return np.searchsorted(self._distinct, seeds)
 
 
+@quietly
 def interval(statistic: xr.DataArray) -> xr.DataArray:
-    """The estimate and its 95% interval, along `bound`. Resamples with no cell are left out."""
+    """The estimate and its 95% interval, along `bound`. NaN stands where there is no interval."""
     samples = statistic.transpose("resample", ...)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # all NaN: there is no interval
-        ends = np.nanpercentile(samples.values[1:], [2.5, 97.5], axis=0)
-    value = samples.values[:1]
-    bounds = np.concatenate([value, np.where(np.isnan(value), np.nan, ends)])
+    value, low, high = _added_up(samples.values.astype(float))
+    # Seeds that all agree show nothing of how far another might differ.
+    spread = (high - low > ROUNDING * abs(value)) & np.isfinite(high - low)
+    bounds = np.stack([value, *np.where(spread, [low, high], np.nan)])
     return samples.isel(resample=0).expand_dims(bound=list(BOUNDS)).copy(data=bounds)
+
+
+def quotient(top: xr.DataArray, bottom: xr.DataArray) -> xr.DataArray:
+    """One statistic over another. It has no interval if the denominator could be 0."""
+    low, high = (interval(bottom).sel(bound=end, drop=True) for end in BOUNDS[1:])
+    return (top / bottom).where((bottom["resample"] == 0) | (low * high > 0))
 
 
 def by_role(x: xr.DataArray) -> xr.DataArray:
@@ -104,31 +143,38 @@ def by_role(x: xr.DataArray) -> xr.DataArray:
 
 def by_family(x: xr.DataArray, sparse_layer: xr.DataArray) -> xr.DataArray:
     """Models apart by their sparse layer, along `family`; only the families that occur."""
-    return x.where(sparse_layer == xr.DataArray(f := np.unique(sparse_layer), {"family": f}))
+    member = sparse_layer == xr.DataArray(f := np.unique(sparse_layer), {"family": f})
+    seeds = [
+        len(set(member["seed"].values[each])) for each in member.transpose("family", ...).values
+    ]
+    return x.where(member).assign_coords(seeds=("family", seeds))
 
 
-def _draw(random: np.random.Generator, items: int, resamples: int) -> Array:
-    """How often each item is drawn, with replacement, [resample, item]."""
-    return random.multinomial(items, np.full(items, 1 / items), resamples)
-
-
-def _cells(x: xr.DataArray, by_context: bool) -> tuple[Array, xr.DataArray]:
+def _cells(x: xr.DataArray, by_context: bool = False) -> tuple[Array, xr.DataArray]:
     """The values as [model, cell, the rest flattened], and an array shaped like the rest."""
     over = ["model"] if by_context or "context" not in x.dims else ["model", "context"]
     x = x.transpose(*over, ...)
     like = x.isel(dict.fromkeys(over, 0), drop=True).drop_vars("held_out", errors="ignore")
-    return x.values.astype(float).reshape(x.sizes["model"], -1, like.size), like
+    return np.asarray(x.values, float).reshape(x.sizes["model"], -1, like.size), like
 
 
-def _statistic(samples: Array, sizes: Array, like: xr.DataArray) -> xr.DataArray:
-    samples[1:, (sizes > 0).sum(axis=0) < 2] = np.nan  # one seed shows nothing of the spread
-    return xr.DataArray(samples.reshape(-1, *like.shape), like.coords, ("resample", *like.dims))
+def _statistic(found: Limits, sizes: Array, like: xr.DataArray) -> xr.DataArray:
+    value, low, high, pull = found
+    pull = np.where(pull.any(axis=0), pull, sizes)  # a share of 1 has limits, though no seed pulls
+    pull = pull / np.linalg.norm(pull, axis=0)
+    moves = np.concatenate([pull, -pull])
+    moves *= np.where(moves > 0, high - value, value - low)
+    moves[:, (sizes > 0).sum(axis=0) < 2] = np.nan  # one seed shows nothing of the spread
+    samples = np.vstack([value, value + moves]).reshape(-1, *like.shape)
+    return xr.DataArray(samples, like.coords, ("resample", *like.dims))
 
 
-def _divide(sums: Array, sizes: Array) -> Array:
-    return sums / np.where(sizes > 0, sizes, np.nan)
-
-
-def _blocks(rows: int, width: int) -> list[slice]:
-    step = max(1, BLOCK // max(width, 1))
-    return [slice(start, start + step) for start in range(0, rows, step)]
+def _added_up(samples: Array) -> tuple[Array, Array, Array]:
+    """The value and its limits, by Zou and Donner's recovery of variance estimates (MOVER)."""
+    value = samples[0]
+    along, against = np.split(samples[1:] - value, 2)
+    down, up = np.minimum(along, against), np.maximum(along, against)
+    # Two moves to one side have crossed a kink or a pole, which may hide as much on the other.
+    crossed, larger = along * against > 0, np.maximum(-down, up)
+    below, above = (np.linalg.norm(np.where(crossed, larger, x), axis=0) for x in (down, up))
+    return value, value - below, value + above

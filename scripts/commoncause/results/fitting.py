@@ -22,7 +22,7 @@ def drawn(
     function: Callable[[xr.Dataset], Figure], numbers: xr.Dataset, settings: FiguresConfig
 ) -> Figure:
     """At the settings' width and font size, if the function starts from `style.new_figure`."""
-    with page.using(settings):
+    with page.using(settings, numbers.attrs.get("seeds")):
         figure = function(numbers)
         if page.narrow() and isinstance(figure, page.StyledFigure):
             fit(figure)

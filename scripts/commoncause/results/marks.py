@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from commoncause.results import fitting
+from commoncause.results import fitting, page, wording
 from commoncause.results.style import GREY, GUIDE, INK, OTHERS, ROLE, log_axis
 
 DODGE = {"supervised": -0.18, "held-out": 0.18}
@@ -143,6 +143,8 @@ def key(label: str, **style: Any) -> Line2D:
 
 def legend(figure: Figure, handles: Sequence[Any], columns: int | None = None) -> None:
     """Below the panels, in fewer columns if it must. The figure grows by the rows that adds."""
+    if seeds := page.SEEDS.get():
+        handles = [*handles, key(wording.counted(seeds, "seed"), linestyle="none")]
     room, usual = 0.99 * figure.bbox.width, 0.0
     for count in range(columns or len(handles) or 1, 0, -1):
         made = figure.legend(handles=handles, loc="outside lower center", ncols=count)
@@ -159,6 +161,18 @@ def legend(figure: Figure, handles: Sequence[Any], columns: int | None = None) -
     added = made.get_window_extent().height - usual
     whole = figure.figure  # itself, unless it is a subfigure
     whole.set_figheight(whole.get_figheight() + added / whole.dpi)
+
+
+def with_legend(figure: Figure) -> Figure:
+    """A figure that has no legend of its own still says how many seeds stand behind it."""
+    parts = [figure, *figure.subfigs]
+    if (
+        isinstance(figure, page.StyledFigure)
+        and page.SEEDS.get()
+        and not any(x.legends for x in parts)
+    ):
+        legend(figure, [])
+    return figure
 
 
 def role_legend(figure: Figure, *more: Any) -> None:

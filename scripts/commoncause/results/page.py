@@ -13,6 +13,9 @@ from commoncause.config.schema import FiguresConfig
 
 DEFAULT = FiguresConfig()
 _SETTINGS = ContextVar("figures", default=DEFAULT)
+SEEDS: ContextVar[int | None] = ContextVar(
+    "seeds", default=None
+)  # behind the figure, for its legend
 
 # In points, at the default font size.
 _SIZES = {
@@ -40,13 +43,14 @@ FILES: dict[Any, Any] = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsa
 
 
 @contextmanager
-def using(settings: FiguresConfig) -> Iterator[None]:
+def using(settings: FiguresConfig, seeds: int | None = None) -> Iterator[None]:
     """For the figures made inside. A `draw` takes only numbers, so the settings go around it."""
-    token = _SETTINGS.set(settings)
+    before = _SETTINGS.set(settings), SEEDS.set(seeds)
     try:
         yield
     finally:
-        _SETTINGS.reset(token)
+        _SETTINGS.reset(before[0])
+        SEEDS.reset(before[1])
 
 
 def scale() -> float:

@@ -29,7 +29,7 @@ def summarise(study: Study, name: str) -> xr.Dataset:
     found = found.drop_vars({*varying} - {"model", "context", "seed", "held_out"})
     for key in (x for x in _numeric(found) if f"{x}_mean" in found):
         raise UserError(f"{name}: {key}_mean will be the mean of {key}; rename one of them")
-    return roles.estimates(study.boot, _numeric(found))
+    return roles.estimates(study.boot, _numeric(found), built_in=False)
 
 
 def panels(numbers: xr.Dataset) -> Panels:
@@ -128,7 +128,7 @@ class _Panel:
 
 
 def caption(numbers: xr.Dataset) -> str:
-    text = "A dot per model, and open marks for the means with their 95% intervals."
+    text = "A dot per model, and open marks for the means."
     if "stage" in numbers.dims:
         text += " Crosses are the same models before training."
     found = panels(numbers)

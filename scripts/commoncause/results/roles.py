@@ -2,10 +2,22 @@
 
 import xarray as xr
 
-from commoncause.results.bootstrap import Bootstrap, by_role, interval
+from commoncause.results.bootstrap import POSITIVE, UNIT, Bootstrap, by_role, interval
+from commoncause.results.limits import Range
+
+# The range of a built-in measure, by how its name starts.
+RANGES = dict.fromkeys(("kl", "leak", "unexplained", "cross_term"), POSITIVE) | {
+    "right_share": UNIT
+}
 
 
-def estimates(boot: Bootstrap, measures: dict[str, xr.DataArray]) -> xr.Dataset:
+def range_of(measure: str) -> Range | None:
+    return next((x for start, x in RANGES.items() if measure.startswith(start)), None)
+
+
+def estimates(
+    boot: Bootstrap, measures: dict[str, xr.DataArray], *, built_in: bool = True
+) -> xr.Dataset:
     """Each measure by model, and as `<measure>_mean` with its interval. Other dimensions stay."""
     numbers = {}
     for key, x in measures.items():
@@ -13,7 +25,8 @@ def estimates(boot: Bootstrap, measures: dict[str, xr.DataArray]) -> xr.Dataset:
         by_model = apart.mean("context") if "context" in x.dims else x
         numbers[key] = by_model.assign_attrs(x.attrs)
         long_name = f"{x.attrs.get('long_name', key)}: mean over models"
-        mean = interval(boot.mean(apart))
+        within = range_of(key) if built_in else None  # a plug-in's `kl_change` may be negative
+        mean = interval(boot.share(apart) if x.dtype == bool else boot.mean(apart, within=within))
         numbers[f"{key}_mean"] = mean.assign_attrs(x.attrs, long_name=long_name)
     return xr.Dataset(numbers).drop_vars(["context", "held_out"], errors="ignore")
 

@@ -1,4 +1,4 @@
-"""A study's pooled analyses with their bootstrap, and the quantities that combine models."""
+"""A study's pooled analyses with their intervals, and the quantities that combine models."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,6 +22,11 @@ class Study:
     def __getitem__(self, name: str) -> xr.Dataset:
         dataset = self.pooled[name]
         return dataset.sel(stage=self.stage, drop=True) if "stage" in dataset.dims else dataset
+
+    @property
+    def attributes(self) -> dict[str, str | int]:
+        """What a figure's numbers must carry, for its legend, caption and table."""
+        return {"checkpoint": self.config.checkpoint, "seeds": len(self.config.seeds)}
 
     @cached_property
     def boot(self) -> Bootstrap:

@@ -56,6 +56,15 @@ def long(panels: Panels) -> pd.DataFrame:
     return frame.reindex(columns=[*FIRST, *labels, *BOUNDS])
 
 
+def with_seeds(frame: pd.DataFrame, numbers: xr.Dataset) -> pd.DataFrame:
+    """A table of estimates ends in `seeds`: the study's, unless a row has a count of its own."""
+    if "seeds" not in numbers.attrs or not {"low", "high"} <= {*frame}:
+        return frame
+    own = frame.get("seeds", [np.nan] * len(frame))
+    seeds = [numbers.attrs["seeds"] if pd.isna(x) else x for x in own]
+    return frame.drop(columns="seeds", errors="ignore").assign(seeds=seeds)
+
+
 def _numeric(x: object) -> bool:
     return isinstance(x, xr.DataArray) and x.dtype.kind in "biuf"
 

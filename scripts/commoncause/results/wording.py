@@ -4,6 +4,10 @@ import numpy as np
 import xarray as xr
 
 NOT_ESTIMATED = "not estimated"
+NO_INTERVAL = (
+    "An estimate has none where none would be right: a median needs 6 seeds, a ratio needs a "
+    "denominator that is clearly not 0, and a mean needs seeds that differ."
+)
 
 
 def number(value: float | xr.DataArray) -> str:
@@ -36,6 +40,27 @@ def each(values: xr.DataArray, dim: str) -> str:
     write = estimate if "bound" in values.dims else number
     *most, last = (f"{write(values.sel({dim: x}))} ({x})" for x in values[dim].values)
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def family(numbers: xr.Dataset) -> str:
+    """How many models, and of how many seeds, one family has."""
+    counts = (counted(numbers[f"{x}s"], x) for x in ("model", "seed") if f"{x}s" in numbers)
+    return ", ".join(counts)
+
+
+def intervals(numbers: xr.Dataset) -> str:
+    """What stands behind a figure's estimates, and why any of them has no interval."""
+    if (seeds := numbers.attrs.get("seeds")) is None:  # an earlier version's file
+        return ""
+    estimates = [x for x in numbers.values() if "bound" in x.dims and "low" in x["bound"]]
+    if not estimates:
+        return f"This rests on {counted(seeds, 'seed')}."
+    if seeds == 1:
+        return "This rests on 1 seed, which gives no intervals."
+    lacking = any(
+        (x.isel(bound=0).notnull() & x.sel(bound="low").isnull()).any() for x in estimates
+    )
+    return f"The intervals are 95%, over {seeds} seeds." + f" {NO_INTERVAL}" * lacking
 
 
 def counted(count: int | xr.DataArray, noun: str) -> str:

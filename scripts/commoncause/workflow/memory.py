@@ -35,7 +35,7 @@ def megabytes(rule: str, cells: Sequence[Config], seeds: int = 1) -> float:
         case "trial":
             return most(_seed_megabytes)
         case "figure_numbers":
-            return pooled + most(_bootstrap_megabytes)
+            return 2 * pooled  # the estimates take as much again
         case "pool_training" | "freshness":
             return pooled + READING * most(_file_megabytes)
         case "time_engines":
@@ -73,10 +73,6 @@ def _seed_megabytes(config: Config) -> float:
 def _pooled_megabytes(config: Config) -> float:
     analyses = contexts(config) * (config.probe.sequences + config.model.width**2 + 500)
     return (analyses + models(config) * config.training.steps / config.validation.every) / 2e3
-
-
-def _bootstrap_megabytes(config: Config) -> float:
-    return config.bootstrap.resamples * (config.process.vocabulary / 2e3 + len(config.seeds) / 2e4)
 
 
 def _file_megabytes(config: Config) -> float:

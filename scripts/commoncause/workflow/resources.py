@@ -20,8 +20,6 @@ def minutes(rule: str, cells: Sequence[Config]) -> float:
             return 5 + SEEDS_IN_A_JOB * max(map(_seed_minutes, cells))
         case "trial":
             return 5 + sum(map(_seed_minutes, cells))
-        case "figure_numbers":
-            return SHORT + sum(contexts(x) * x.bootstrap.resamples / 1e7 for x in cells)
         case "time_engines":
             return 30
     return SHORT + sum(map(models, cells)) / 500

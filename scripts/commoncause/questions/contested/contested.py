@@ -29,6 +29,10 @@ CLAIMS = {
 glossary = {
     **{name: (text, "1") for name, text in CLAIMS.items()},
     **{f"{x}_claim": (f"{text}: the scorecard's estimate", "1") for x, text in CLAIMS.items()},
+    **{
+        f"{x}_mean": (f"{CLAIMS[x]}: mean over models", "1")
+        for x in ("top_writer", "second_writer")
+    },
     "writer_share_mean": ("a writer's share of the gain: mean over models", "1"),
 }
 
@@ -38,13 +42,17 @@ def summarise(study: Study) -> xr.Dataset:
     layer, share = found["sparse_layer"], found["writer_share"].mean("context")
     is_sparse = share["writer"] == xr.apply_ufunc("a{}".format, layer, vectorize=True)
     others = share.where(~is_sparse)
-    claims = {"sparse_layer_one": boot.mean(layer == 1), **writer_claims(boot, found)}
+    claims = {"sparse_layer_one": boot.share(layer == 1), **writer_claims(boot, found)}
+    leads = {
+        "top_writer": share.where(is_sparse).max("writer") - others.max("writer"),
+        "second_writer": share.sel(writer="e", drop=True)
+        - others.drop_sel(writer="e").max("writer"),
+    }
     return xr.Dataset(
         {
             "sparse_layer_one": 1.0 * (layer == 1),
-            "top_writer": share.where(is_sparse).max("writer") - others.max("writer"),
-            "second_writer": share.sel(writer="e", drop=True)
-            - others.drop_sel(writer="e").max("writer"),
+            **leads,
+            **{f"{name}_mean": interval(boot.mean(x)) for name, x in leads.items()},
             **{f"{name}_claim": interval(x) for name, x in claims.items()},
             "writer_share_mean": interval(boot.mean(found["writer_share"])),
         }
@@ -56,7 +64,7 @@ def panels(numbers: xr.Dataset) -> tidy.Panels:
     chosen = [numbers.attrs["checkpoint"]]
     rest = tidy.pick(numbers.drop_sel(checkpoint=chosen), *(f"{name}_claim" for name in CLAIMS))
     shown = cell_rows.panels(numbers.sel(checkpoint=chosen), COLUMNS)
-    return {**shown, "": rest | tidy.pick(numbers, "writer_share_mean")}
+    return {**shown, "": rest | tidy.pick(numbers, *(str(x) for x in numbers if "_mean" in str(x)))}
 
 
 def draw(numbers: xr.Dataset) -> Figure:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.bootstrap import POSITIVE, UNIT, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, GUIDE, INK, OTHERS
 
@@ -38,20 +38,22 @@ def summarise(study: Study) -> xr.Dataset:
     expected, found = (nulls["G"] * nulls["slope_one"]).where(of_kind), nulls["slope_all"]
 
     def pooled(x: xr.DataArray) -> xr.DataArray:
-        return boot.mean(x.where(of_kind).mean("direction"))
+        return x.where(of_kind).mean("direction")
 
+    passes = (abs(found / expected - 1) <= 0.15).where(found.notnull())
+    mean_square = boot.mean(pooled(nulls["slope_one"] ** 2), within=POSITIVE)
     error = nulls["coupling_error"]
-    within = abs(error["n"]) <= xr.DataArray([2, 4], {"reach": [2, 4]})
+    reached = abs(error["n"]) <= xr.DataArray([2, 4], {"reach": [2, 4]})
     return xr.Dataset(
         {
             "expected": expected,
             "found": found,
             # A random direction's slope can be near 0, so fit a line in place of averaging ratios.
-            "ratio_over_G": interval(pooled(expected * found) / pooled(expected**2)),
-            "passing": interval(pooled((abs(found / expected - 1) <= 0.15).where(found.notnull()))),
-            "slope_size": interval(pooled(nulls["slope_one"] ** 2) ** 0.5),
-            "coupling_by_n": interval(boot.mean(error)),
-            "coupling_error": interval(boot.mean(error.where(within).mean("n"))),
+            "ratio_over_G": interval(boot.ratio(pooled(expected * found), pooled(expected**2))),
+            "passing": interval(boot.mean(pooled(passes), within=UNIT)),
+            "slope_size": interval(mean_square) ** 0.5,
+            "coupling_by_n": interval(boot.mean(error, within=POSITIVE)),
+            "coupling_error": interval(boot.mean(error.where(reached).mean("n"), within=POSITIVE)),
             "recovery": nulls["recovery"],
             "recovery_mean": interval(boot.mean(by_role(nulls["recovery"]))),
             "recovery_pooled": interval(boot.mean(nulls["recovery"])),

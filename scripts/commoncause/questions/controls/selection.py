@@ -5,7 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.bootstrap import POSITIVE, by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GUIDE
 
@@ -39,15 +39,15 @@ def summarise(study: Study) -> xr.Dataset:
     log_ratio = xr.ufuncs.log(hidden / hidden.sel(checkpoint="selected", drop=True))
 
     def share_beating(x: xr.DataArray) -> xr.DataArray:
-        return interval(boot.mean((x < baseline).where(x.notnull())))
+        return interval(boot.share((x < baseline).where(x.notnull())))
 
     return xr.Dataset(
         {
             "kl": kl,
-            "kl_mean": interval(boot.mean(kl)),
+            "kl_mean": interval(boot.mean(kl, within=POSITIVE)),
             "kl_median": interval(boot.median(kl)),
             "kl_worst": hidden.reduce(np.fmax.reduce, "model"),
-            "kl_over_selected": interval(xr.ufuncs.exp(boot.mean(log_ratio))),
+            "kl_over_selected": xr.ufuncs.exp(interval(boot.mean(log_ratio))),
             "kl_only": kl_only,
             "kl_only_median": interval(boot.median(kl_only)),
             "kl_baseline": baseline.mean("model"),

@@ -4,7 +4,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.bootstrap import POSITIVE, by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GUIDE
 
@@ -28,19 +28,21 @@ glossary = {
 
 def summarise(study: Study) -> xr.Dataset:
     boot, clamps = study.boot, study["clamps"]
-    odds, kl, sigma = (boot.mean(by_role(clamps[x])) for x in ("log_odds", "kl", "sigma"))
+    odds, kl, sigma = (by_role(clamps[x]) for x in ("log_odds", "kl", "sigma"))
     children = study.config.process.children
     hidden = held_out(clamps["log_odds"]), held_out(clamps["kl"])
     # A model with no supervised context has nothing to borrow, and is in neither term.
     gained, kl_change = (x - x.sel(clamp="none", drop=True) for x in hidden)
     gap = children - hidden[0].sel(clamp="none", drop=True)
     return clamps.assign(
-        log_odds_mean=interval(odds),
-        kl_mean=interval(kl),
-        sigma_mean=interval(sigma),
+        log_odds_mean=interval(boot.mean(odds)),
+        kl_mean=interval(boot.mean(kl, within=POSITIVE)),
+        sigma_mean=interval(boot.mean(sigma, within=POSITIVE)),
         gap_closed=interval(boot.ratio(gained, gap)),
         kl_change=interval(boot.mean(kl_change)),
-        differ_less_agree=interval(sigma.sel(case="YY differ") - sigma.sel(case="YY agree")),
+        differ_less_agree=interval(
+            boot.mean(sigma.sel(case="YY differ") - sigma.sel(case="YY agree"))
+        ),
         log_odds_bayes=children,
     )
 

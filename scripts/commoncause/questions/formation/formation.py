@@ -61,7 +61,7 @@ def summarise(study: Study) -> xr.Dataset:
         {
             "weight": weight,
             "weight_median": interval(boot.median(weight)),
-            "averages": interval(boot.mean(attention_form(weight)["averages"])),
+            "averages": interval(boot.share(attention_form(weight)["averages"])),
             "G_median": interval(boot.median(G.isel(agreeing=-1, drop=True))),
             "log_odds_median": interval(boot.median(odds)),
             "kl": kl,
@@ -69,7 +69,7 @@ def summarise(study: Study) -> xr.Dataset:
             "kl_baseline": baseline.mean("model"),
             "late_over_early": interval(boot.median(kl.isel(step=-1, drop=True) / early)),
             "kl_only_median": interval(boot.median(told)),
-            "beats_only": interval(boot.mean((told < baseline).where(told.notnull()))),
+            "beats_only": interval(boot.share((told < baseline).where(told.notnull()))),
         }
     )
 

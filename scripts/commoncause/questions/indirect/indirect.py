@@ -27,7 +27,7 @@ def summarise(study: Study) -> xr.Dataset:
     direct, indirect = (kl.sel(asked=way, drop=True) for way in WAYS)
     return numbers.assign(
         kl_told_median=interval(study.boot.median(kl)),
-        nearer_share=interval(study.boot.mean((indirect < direct).where(direct.notnull()))),
+        nearer_share=interval(study.boot.share((indirect < direct).where(direct.notnull()))),
     )
 
 

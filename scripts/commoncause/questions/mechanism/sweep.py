@@ -11,6 +11,7 @@ from commoncause.questions.mechanism.forms import attention_form
 from commoncause.results import cell_rows, tidy
 from commoncause.results.bootstrap import by_role, interval
 from commoncause.results.cell_rows import Column
+from commoncause.results.roles import range_of
 from commoncause.results.study import Study
 
 title = "Behaviour, form and gain"
@@ -69,12 +70,16 @@ def summarise(study: Study) -> xr.Dataset:
     }
     models = {name: by_role(x).mean("context") for name, x in by_context.items()}
     weight = found["weight"].mean("context")
-    models |= attention_form(weight)
+    models |= (forms := attention_form(weight))
     models |= {f"{x}_weight_pooled": weight.sel(term=x, drop=True) for x in weight["term"].values}
     models["kl_supervised"] = found["kl_supervised"].mean("context")
+    means = {
+        name: boot.share(x) if name in forms else boot.mean(x, within=range_of(name))
+        for name, x in models.items()
+    }
     return xr.Dataset(
         models
-        | {f"{name}_mean": interval(boot.mean(x)) for name, x in models.items()}
+        | {f"{name}_mean": interval(x) for name, x in means.items()}
         | {f"{x}_median": interval(boot.median(models[x])) for x in ("kl_supervised", "kl_parent")}
         | {"sparse_layer": found["sparse_layer"], "recipe": recipe_hash(study.config)}
     )

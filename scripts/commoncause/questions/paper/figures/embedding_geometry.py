@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import interval
+from commoncause.results.bootstrap import POSITIVE, UNIT, interval
 from commoncause.results.study import Study
 
 known_as = "fig03"
@@ -31,9 +31,13 @@ def summarise(study: Study) -> xr.Dataset:
     alignment = embeddings["alignment"]
     return embeddings[["place", "separation"]].assign(
         place_median=embeddings["place"].median(["model", "context"]),
-        separation_mean=interval(boot.mean(embeddings["separation"], by_context=True)),
-        alignment_mean=interval(boot.mean(alignment)),
-        alignment_largest=interval(boot.mean(alignment.max("axis").mean("singular_vector"))),
+        separation_mean=interval(
+            boot.mean(embeddings["separation"], by_context=True, within=POSITIVE)
+        ),
+        alignment_mean=interval(boot.mean(alignment, within=UNIT)),
+        alignment_largest=interval(
+            boot.mean(alignment.max("axis").mean("singular_vector"), within=UNIT)
+        ),
     )
 
 

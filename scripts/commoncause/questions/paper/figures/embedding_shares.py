@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
 from commoncause.results import marks, page, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_family, by_role, interval
+from commoncause.results.bootstrap import POSITIVE, UNIT, by_family, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, OTHERS
 
@@ -39,16 +39,16 @@ def summarise(study: Study) -> xr.Dataset:
     partner = by_family(partner, node["sparse_layer"])
     return xr.Dataset(
         {
-            "subspace_share_mean": interval(boot.mean(share, by_context=True)),
+            "subspace_share_mean": interval(boot.mean(share, by_context=True, within=UNIT)),
             "parent_share": parent,
-            "parent_share_mean": interval(boot.mean(by_role(parent))),
+            "parent_share_mean": interval(boot.mean(by_role(parent), within=UNIT)),
             "share_before": embeddings["share_before"],
             "share_after": embeddings["share_after"],
             "share_change": interval(
                 boot.mean(embeddings["share_after"] - embeddings["share_before"])
             ),
             "partner": partner,
-            "partner_mean": interval(boot.mean(by_role(partner))),
+            "partner_mean": interval(boot.mean(by_role(partner), within=POSITIVE)),
         },
         attrs={"children": study.config.process.children},
     )

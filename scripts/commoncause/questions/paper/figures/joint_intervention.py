@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.bootstrap import POSITIVE, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, ROLE
 
@@ -39,7 +39,9 @@ def summarise(study: Study) -> xr.Dataset:
         unit_shift_mean=interval(boot.mean(steering["unit_shift"])),
         ratio_over_G=ratio / G,
         ratio_over_G_pooled=interval(boot.ratio(by_role(ratio), by_role(G))),
-        coupling_error_mean=interval(boot.mean(steering["coupling_error"], by_context=True)),
+        coupling_error_mean=interval(
+            boot.mean(steering["coupling_error"], by_context=True, within=POSITIVE)
+        ),
     )
 
 

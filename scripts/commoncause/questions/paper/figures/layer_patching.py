@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from commoncause.results import marks, page, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_family, interval
+from commoncause.results.bootstrap import UNIT, by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, OTHERS
 
@@ -45,7 +45,7 @@ def summarise(study: Study) -> xr.Dataset:
             "recovery_mean": interval(boot.mean(recovery)),
             "recovery_pooled": interval(boot.mean(attention["recovery"])),
             "pattern": by_family(attention["pattern"], family).mean("model"),
-            "positional_share_mean": interval(boot.mean(positional)),
+            "positional_share_mean": interval(boot.mean(positional, within=UNIT)),
             "models": by_family(family, family).count("model"),
         }
     )
@@ -80,7 +80,7 @@ def draw(numbers: xr.Dataset) -> Figure:
             ax.set(title=f"slot {slot}", ylabel="recovery" * reflow.starts_line(ax))
         row[1].tick_params(labelleft=reflow.starts_line(row[1]))
         style.title(row[0], letter, "slot 1")
-        models = wording.counted(here["models"], "model")
+        models = wording.family(here)
         space = "\n" if page.narrow() else " "
         row[0].set_ylabel(f"sparse in layer {family}{space}({models})\nrecovery")
         for ax, layer in zip(row[2:], layers, strict=True):

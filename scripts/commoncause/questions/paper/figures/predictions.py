@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.bootstrap import POSITIVE, UNIT, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
 
@@ -46,11 +46,11 @@ def summarise(study: Study) -> xr.Dataset:
     return xr.Dataset(
         {
             "kl": kl,
-            "kl_mean": interval(boot.mean(kl)),
+            "kl_mean": interval(boot.mean(kl, within=POSITIVE)),
             "kl_median": interval(boot.median(kl)),
             "kl_uniform": behaviour["kl_uniform"].mean("context").mean("model"),
             "right_variable": right,
-            "right_variable_mean": interval(boot.mean(right)),
+            "right_variable_mean": interval(boot.mean(right, within=UNIT)),
             "distance": distance.mean("history"),
             "distance_mean": interval(boot.two_level_mean(distance)),
             "distance_bayes": by_role(behaviour["distance_bayes"]).mean(["model", "context"]),
@@ -126,5 +126,5 @@ def caption(numbers: xr.Dataset) -> str:
         f"{wording.by_role(distance, measure='exchange')}. Once the parent is known, flipping the "
         f"child moves it by {wording.by_role(distance, measure='S_Y')}, and flipping the parent by "
         f"{wording.by_role(distance, measure='S_X')}. Bands reach the mean error against Bayes. "
-        "These intervals resample the histories as well as the seeds."
+        "These intervals allow for the sample of histories as well."
     )

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
 from commoncause.results import reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.bootstrap import COSINE, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, OTHERS
 
@@ -66,7 +66,7 @@ def summarise(study: Study) -> xr.Dataset:
             "evidence_median": place.groupby("evidence").median(over).rename(evidence="group"),
             "belief_mean": interval(boot.mean(node["belief"])),
             "belief_by_role": interval(boot.mean(by_role(node["belief"]))),
-            "missing_cosine_mean": interval(boot.mean(node["missing_cosine"])),
+            "missing_cosine_mean": interval(boot.mean(node["missing_cosine"], within=COSINE)),
         }
     )
 

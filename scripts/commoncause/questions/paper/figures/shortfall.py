@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import Bootstrap, by_family, interval
+from commoncause.results.bootstrap import by_family, interval
 from commoncause.results.study import Study, deficit
 from commoncause.results.style import FAINT, GREY, INK
 
@@ -19,7 +19,6 @@ section = "Shortfall"
 needs = ("gain",)
 presumes = {"model.final_norm": (["layer", "rms"], "it splits the final norm's σ² into terms")}
 
-RESAMPLES = 2000  # the paper uses fewer for this figure than for the others
 REASON = "it needs like contexts that are held out and supervised in turn"
 
 glossary = {
@@ -32,9 +31,7 @@ glossary = {
 
 
 def summarise(study: Study) -> xr.Dataset:
-    gain, config = study["gain"], study.config.bootstrap
-    fewer = config.model_copy(update={"resamples": min(config.resamples, RESAMPLES)})
-    boot = Bootstrap(gain["seed"].values, fewer)
+    boot, gain = study.boot, study["gain"]
     terms, total = (study.if_matched(deficit(gain[x])) for x in ("term_drop", "D"))
     covariances = terms.where(terms["covariance"], 0).sum("term", skipna=False)
     rows = xr.concat([terms.drop_vars("covariance"), total.expand_dims(term=["total"])], "term")
@@ -43,7 +40,7 @@ def summarise(study: Study) -> xr.Dataset:
         {
             "deficit": rows,
             "deficit_mean": interval(boot.mean(rows)),
-            "covariance_share": interval(study.boot.ratio(covariances, total)),
+            "covariance_share": interval(boot.ratio(covariances, total)),
             "models": rows.sel(term="total", drop=True).count("model"),
         }
     )
@@ -71,7 +68,7 @@ def draw(numbers: xr.Dataset) -> Figure:
     for ax, family in zip(axes, numbers["family"].values, strict=True):
         here = numbers.sel(family=family)
         _panel(ax, here, limits)
-        ax.set_title(f"sparse in layer {family} ({wording.counted(here['models'], 'model')})")
+        ax.set_title(f"sparse in layer {family} ({wording.family(here)})")
         ax.set_xlabel("held-out drop − supervised drop")
     labels = [re.sub(r"\b([eaf])(\d*)\b", r"$\1_{\2}$", x).replace("_{}", "") for x in terms[:-1]]
     axes[0].set_yticks(range(len(terms)), [*labels, r"their sum, $\Delta\sigma^2$"])

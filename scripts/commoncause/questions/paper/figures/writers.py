@@ -73,7 +73,7 @@ def draw(numbers: xr.Dataset) -> Figure:
         if row == len(families) - 1:
             ax.set_xlabel("writer")
         if reflow.starts_line(ax):
-            models = wording.counted(cell["models"], "model")
+            models = wording.family(cell)
             ax.set_ylabel(f"sparse in layer {families[row]}\n({models})\nshare $s_m$")
     marks.role_legend(figure, marks.estimate_key())
     return figure

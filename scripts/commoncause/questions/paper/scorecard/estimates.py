@@ -1,10 +1,13 @@
-"""Each claim's quantity as a bootstrap statistic, by the claim's name."""
+"""Each claim's quantity as a statistic over the seeds, by the claim's name."""
+
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 import xarray as xr
 
 from commoncause.questions.paper.foreign_planes import foreign_plane_drop
-from commoncause.results.bootstrap import Bootstrap, by_family
+from commoncause.results.bootstrap import COSINE, POSITIVE, UNIT, Bootstrap, quotient
 from commoncause.results.study import Study, deficit, held_out, supervised
 
 Estimates = dict[str, xr.DataArray]
@@ -32,27 +35,28 @@ def _behaviour(study: Study) -> Estimates:
     distance = behaviour["distance"].mean("history").to_dataset("measure")
     return {
         "kl_ratio": boot.ratio(hidden["kl"], content["kl"]),
-        "kl_held_out": boot.mean(hidden["kl"]),
-        "held_out_variable": boot.mean(hidden["right_variable"]),
+        "kl_held_out": boot.mean(hidden["kl"], within=POSITIVE),
+        "held_out_variable": boot.mean(hidden["right_variable"], within=UNIT),
         "exchange_error": boot.ratio(distance["exchange"], distance["error"]),
         "sibling_sensitivity": boot.ratio(distance["S_Y"], distance["S_X"]),
-        "parent_sensitivity": boot.mean(distance["S_X"]),
+        "parent_sensitivity": boot.mean(distance["S_X"], within=UNIT),
     }
 
 
 def _embeddings(study: Study) -> Estimates:
     mean, embeddings = study.boot.mean, study["embeddings"]
+    mean_share = partial(mean, within=UNIT)
     share, p = embeddings["subspace_share"].to_dataset("subspace"), embeddings["p"]
     highest, lowest = (p == p.max()) & (p > p.min()), p == p.min()
     change = mean(embeddings["share_after"] - embeddings["share_before"])
     return {
-        "variable_share": mean(share["variable"]),
+        "variable_share": mean_share(share["variable"]),
         "value_share_slope": mean(share["value"].where(highest))
         - mean(share["value"].where(lowest)),
-        "parent_in_variable_plane": mean(embeddings["parent_share"].sel(plane="variable")),
-        "parent_in_interaction": mean(embeddings["parent_share"].sel(plane="interaction")),
-        "axis_alignment": mean(embeddings["alignment"].max("axis").mean("singular_vector")),
-        "shares_preserved": abs(change).max(["slot", "axis"], skipna=False),
+        "parent_in_variable_plane": mean_share(embeddings["parent_share"].sel(plane="variable")),
+        "parent_in_interaction": mean_share(embeddings["parent_share"].sel(plane="interaction")),
+        "axis_alignment": mean_share(embeddings["alignment"].max("axis").mean("singular_vector")),
+        "shares_preserved": study.boot.largest(change, "slot", "axis", absolute=True),
     }
 
 
@@ -63,8 +67,8 @@ def _attention(study: Study) -> Estimates:
         for donor in ("same history", "same context")
     )
     return {
-        "sparse_layer_one": mean(attention["sparse_layer"] == 1),
-        "attention_positional": mean(attention["positional_share"]),
+        "sparse_layer_one": study.boot.share(attention["sparse_layer"] == 1),
+        "attention_positional": mean(attention["positional_share"], within=UNIT),
         "sparse_recovery": mean(same["sparse"]),
         "diffuse_recovery": mean(same["diffuse"]),
         "skip_recovery": mean(same["skip"]),
@@ -77,16 +81,16 @@ def _node(study: Study) -> Estimates:
     boot, node = study.boot, study["node"]
     cosine, z = node["cosine"], node["belief"].to_dataset("case")
     main = [angle for angle in cosine["angle"].values if not angle.startswith("interaction")]
-    aligned = boot.mean(cosine.sel(angle=[*main, "interaction 1"]))
+    aligned = boot.mean(cosine.sel(angle=[*main, "interaction 1"]), within=COSINE)
     gap = boot.mean(held_out(cosine)) - boot.mean(supervised(cosine))
     return {
         "cross_term": boot.median(node["cross_term"]),
         "query_weight": boot.mean(node["weight"].sel(term="query")),
         "antecedent_weight": boot.mean(node["weight"].sel(term="antecedent")),
-        "partner_before": boot.mean(node["partner_before"]),
-        "subspace_alignment": aligned.min("angle", skipna=False),
-        "alignment_gap": abs(gap.sel(angle=main)).max("angle", skipna=False),
-        "missing_variable": boot.mean(node["missing_cosine"]),
+        "partner_before": boot.mean(node["partner_before"], within=POSITIVE),
+        "subspace_alignment": -boot.largest(-aligned, "angle"),
+        "alignment_gap": boot.largest(gap.sel(angle=main), "angle", absolute=True),
+        "missing_variable": boot.mean(node["missing_cosine"], within=COSINE),
         "belief_concordant": boot.ratio(z["concordant"], z["one"]),
         "belief_discordant": boot.ratio(z["discordant"], z["one"]),
     }
@@ -101,7 +105,7 @@ def _gain(study: Study) -> Estimates:
         "one_child_held_out": boot.mean(held_out(odds["one"])),
         "two_child_supervised": boot.mean(supervised(odds["2 concordant"])),
         "two_child_held_out": boot.mean(held_out(odds["2 concordant"])),
-        "norm_share": xr.ufuncs.log(F_sigma) / xr.ufuncs.log(F),
+        "norm_share": quotient(xr.ufuncs.log(F_sigma), xr.ufuncs.log(F)),
         "plane_share": boot.ratio(gain["D_plane"], D),
         "foreign_plane_share": boot.ratio(foreign_plane_drop(gain), D),
         "shrinkage_ratio": boot.ratio(held_out(D).mean("context"), supervised(D).mean("context")),
@@ -115,17 +119,17 @@ def _writers(study: Study) -> Estimates:
 
 def writer_claims(boot: Bootstrap, gain: xr.Dataset) -> Estimates:
     """The paper ranks each family's mean shares; families then count by their numbers of models."""
-    mean, family = boot.mean, gain["sparse_layer"]
-    # Each model counts as 0 outside its family, so these are the family's means times its share.
-    share = gain["writer_share"]
-    weighted = mean(by_family(share, family).fillna(0).where(share.notnull()))
-    sparse = xr.DataArray([f"a{n}" for n in weighted["family"].values], dims="family")
-    others = weighted.where(weighted["writer"] != sparse)
-    top = weighted.sel(writer=sparse) - others.max("writer")
-    second = weighted.sel(writer="e") - others.drop_sel(writer="e").max("writer")
+    share, family = gain["writer_share"], gain["sparse_layer"]
+
+    def lead(layer: int, writer: str, ahead: list[str]) -> xr.DataArray:
+        # Each model counts as 0 outside its family, so this is the family's mean times its share.
+        behind = share.drop_sel(writer=[writer, *ahead]) - share.sel(writer=writer, drop=True)
+        return -boot.largest(boot.mean(behind * (family == layer)), "writer")
+
+    layers = np.unique(family)
     return {
-        "top_writer": top.sum("family", skipna=False),
-        "second_writer": second.sum("family", skipna=False),
+        "top_writer": reduce(add, (lead(n, f"a{n}", []) for n in layers)),
+        "second_writer": reduce(add, (lead(n, "e", [f"a{n}"]) for n in layers)),
     }
 
 
@@ -134,5 +138,5 @@ def _steering(study: Study) -> Estimates:
     return {
         "unit_shift": boot.mean(steering["unit_shift"]),
         "intervention_ratio": boot.ratio(steering["slope_ratio"], steering["G"]),
-        "sibling_coupling": boot.mean(steering["coupling_error"]),
+        "sibling_coupling": boot.mean(steering["coupling_error"], within=POSITIVE),
     }

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from commoncause.results import wording
-from commoncause.results.bootstrap import interval
+from commoncause.results.bootstrap import POSITIVE, interval
 from commoncause.results.study import Study
 
 IDENTITY = "recovery_sum"
@@ -29,7 +29,9 @@ def _order_over_p(study: Study) -> str:
     levels = np.unique(error["p"])
     if len(levels) < 2:
         return "With one p, the paper's order over p is not tested."
-    means = [interval(study.boot.mean(error.where(error["p"] == p))) for p in levels]
+    means = [
+        interval(study.boot.mean(error.where(error["p"] == p), within=POSITIVE)) for p in levels
+    ]
     values = np.array([x.sel(bound="value") for x in means])
     ends = (int(values.argmin()), int(values.argmax()))
     least, most = (f"{wording.estimate(means[i])} at p = {levels[i]:g}" for i in ends)

@@ -26,8 +26,8 @@ glossary = {
     "claim": ("name of the claim", "1"),
     "paper": ("what the paper reports, as text", "1"),
     "value": ("estimate of the claim's quantity", "those of the quantity"),
-    "low": ("lower end of the 95% bootstrap interval", "those of the quantity"),
-    "high": ("upper end of the 95% bootstrap interval", "those of the quantity"),
+    "low": ("lower end of the 95% interval", "those of the quantity"),
+    "high": ("upper end of the 95% interval", "those of the quantity"),
     "untrained": ("the same estimate from the models' initial weights", "those of the quantity"),
     "verdict": ("reproduced, differs, unclear or not estimated", "1"),
     "no_evidence": ("whether the untrained models pass the test too", "1"),
@@ -52,9 +52,13 @@ def summarise(study: Study) -> xr.Dataset:
             target = Target.under(target.high * uniform)
             test = "" if np.isnan(uniform) else str(target)
         value, low, high = interval(trained[name]).values
+        if (name, study.config.checkpoint) == ("selected_step", "last"):
+            low = high = value  # the config fixes it
         untrained = float(control[name][0])
         if name in skipped:
             value = low = high = untrained = np.nan
+        note = _why_no_interval(quantity, trained[name], study.boot.seeds) if np.isnan(low) else ""
+        note = _why_no_value(name, study) if np.isnan(value) else note
         both_pass = target.meets(value, value) and target.meets(untrained, untrained)
         rows.append(
             {
@@ -69,7 +73,7 @@ def summarise(study: Study) -> xr.Dataset:
                 "quantity": quantity,
                 "test": test,
                 "shown_in": shown_in,
-                "note": skipped.get(name) or _gap(name, study, value, low),
+                "note": skipped.get(name) or note,
                 "protocol": standing,
                 "remark": "" if np.isnan(value) else remarked.get(name, ""),
             }
@@ -82,10 +86,17 @@ def table(numbers: xr.Dataset) -> pd.DataFrame:
     return numbers.to_dataframe().reset_index().filter(COLUMNS)
 
 
-def _gap(name: str, study: Study, value: float, low: float) -> str:
-    """Why a value or its interval is missing, if it is."""
-    if not np.isnan(value):
-        return "one seed gives no interval" if np.isnan(low) else ""
+def _why_no_interval(quantity: str, statistic: xr.DataArray, seeds: int) -> str:
+    if seeds == 1:
+        return "one seed gives no interval"
+    if statistic.notnull().all():
+        return "no interval: the seeds do not differ"
+    if quantity.startswith("median"):
+        return "no interval: a median needs 6 seeds"
+    return "no interval: its denominator could be 0"
+
+
+def _why_no_value(name: str, study: Study) -> str:
     particular = {
         "value_share_slope": "it needs contexts of different p",
         "foreign_plane_share": "it needs a second seed",
