@@ -100,7 +100,14 @@ def test_the_scorecard_has_its_columns_and_its_untrained_control():
     assert ",".join(rows) == "claim,paper,value,low,high,untrained,verdict,no_evidence"
     rows = rows.set_index("claim")
     rows = rows.fillna("none")  # two seeds that agree give no interval
-    assert list(rows.loc["parameters", "value":]) == [4051, "none", "none", 4051, "reproduced", False]
+    assert list(rows.loc["parameters", "value":]) == [
+        4051,
+        "none",
+        "none",
+        4051,
+        "reproduced",
+        False,
+    ]
     assert list(rows.loc["selected_step", "value":]) == [10, "none", "none", 0, "unclear", False]
     # Random weights barely attend, so the skip carries everything, whatever the training.
     assert rows.loc["diffuse_recovery", "no_evidence"]
