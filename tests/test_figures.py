@@ -116,7 +116,7 @@ def test_all_text_follows_the_font_size(draw, case):
 
 def test_a_plug_ins_own_figure_gets_the_settings(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(PLUG_IN)
-    figure = cc.draw(tmp_path / "mine.py", None, width=3.4, font_size=9)
+    figure = cc.draw(tmp_path / "mine.py", xr.Dataset(), width=3.4, font_size=9)
     assert figure.get_figwidth() == 3.4 and figure.axes[0].xaxis.label.get_fontsize() == 9
     assert_legible(figure, monkeypatch)
     assert "\n" in figure.axes[0].get_title("left")

@@ -55,14 +55,21 @@ def test_it_opens_with_the_scorecards_own_numbers(study, numbers):
         assert factor * estimate.value == pytest.approx(expected, rel=1e-4)
     untrained = rows["untrained"].sel(claim="kl_held_out").item()
     assert found.untrained.kl_whole.value == pytest.approx(untrained, rel=1e-4)
-    blind = numbers["selection"]["kl_mean"].sel(role="held-out", checkpoint="blind")
-    assert found.blind.kl_whole.value == pytest.approx(blind[0].item(), rel=1e-4)
 
     text, kl = top(report(study, numbers)), number(found.held_out.kl.value)
     assert "at p = 0.9: Y1+ Y2+ → X+? Bayes gives it probability 0.988, against 0.500" in text
     assert "The hidden inference is from Y1 and Y2 to X." in text
-    assert f"{kl} nats (untrained: {number(found.untrained.kl.value)})" in text
-    assert f"blind, the error is {number(found.blind.kl.value)} nats against {kl}." in text
+    assert f"is {kl} nats" in text and number(found.untrained.kl.value) in text
+
+
+def test_the_selected_checkpoint_is_flagged_and_set_beside_the_blind_one(study, tmp_path):
+    chosen = small_study(tmp_path, questions=[], checkpoint="selected", **SEVERAL_HELD_OUT)
+    found, blind = (lead.result(x.config, x.pooled["headline"]) for x in (chosen, study))
+    assert found.blind.kl == pytest.approx(blind.held_out.kl)
+    ours, theirs = (number(x.held_out.kl.value) for x in (blind, found))
+    assert f"blind, the error is {ours} nats against {theirs}." in top(report(chosen, {}))
+    assert "answers in view" in finding(found).sentence
+    assert "answers in view" not in finding(blind).sentence
 
 
 def test_the_top_and_the_table_of_models_have_the_held_out_contexts_baselines(study):
@@ -109,7 +116,7 @@ def test_roles_of_unlike_contexts_are_never_shown_as_a_comparison(study, numbers
         return storage.stamped(numbers["fig09"], study.config.model_dump(mode="json") | changes)
 
     caveat = matching.caveat(stamped())
-    assert "held out is p = 0.7 and 0.9, and supervised is p = 0.8" in caveat
+    assert "held-out (p = 0.7 and 0.9) with supervised (p = 0.8)" in caveat
     assert showing.caption(ENTRIES["fig09"], stamped()).startswith(caveat)
     assert showing.draw(ENTRIES["fig09"], stamped(), study.config.figures).get_suptitle() == caveat
     assert not matching.caveat(stamped(held_out=None))

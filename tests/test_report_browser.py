@@ -7,6 +7,7 @@ import pytest
 
 from browser import opened
 from commoncause.questions.paper import protocol
+from commoncause.report import lead
 from commoncause.report.page import Place
 from reports import HOME, report
 from small_studies import SEVERAL_HELD_OUT, fully_asked
@@ -141,7 +142,12 @@ def test_two_screens_hold_the_task_the_result_and_what_differs(visit, made, widt
     verdict = (
         card["verdict"].where(False, "reproduced").where(~card["claim"].isin(differing), "differs")
     )
-    page = visit(report(study, numbers | {"scorecard": card.assign(verdict=verdict)}), width=width)
+    found = lead.result(study.config, study.pooled["headline"])
+    # As of models that have learned. Random weights earn a warning, which takes room.
+    learned = found.all_supervised._replace(kl=lead.Estimate(0, 0, 0))
+    numbers = numbers | {"scorecard": card.assign(verdict=verdict)}
+    html = report(study, numbers, results=[found._replace(all_supervised=learned)])
+    page = visit(html, width=width)
     for part in ("#the-task", "#the-inference", ".found", "#the-checkpoint", "#the-claims"):
         box = page.locator(part).bounding_box()
         assert box["y"] + box["height"] < 2 * HEIGHT

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import xarray as xr
+from markupsafe import Markup
 from rich.console import Console
 
 from commoncause.config import reading
@@ -241,6 +242,21 @@ def run(command, fails=False, env=None, **options):
     result = subprocess.run(command, env=env, text=True, **streams, **options)
     assert result.returncode == int(fails), result.stdout
     return result.stdout.splitlines()
+
+
+@pytest.mark.slow
+def test_faint_evidence_is_reported_before_training_and_the_run_ends_with_its_finding():
+    Path("study.yaml").write_text(
+        "{questions: [], seeds: [1, 2], held_out: [0], process: {contexts: [0.52, 0.8]}, "
+        "training: {steps: 20, batch_size: 8}, probe: {sequences: 20}}"
+    )
+    command = [*COMMAND, "--configfile", "study.yaml"]
+    (warning,) = (x for x in run([*command, "--dry-run"]) if "too little to measure" in x)
+    _, early, *_, unlearned, finding, report = run(command)
+    page = Markup(Path(report.removeprefix("Report: ")).read_text()).striptags()
+    assert early == warning and "have not learned" in unlearned
+    assert "too little to measure" in finding and "0.00160 with no evidence" in finding
+    assert all(x.removeprefix("Warning: ") in page for x in (warning, unlearned, finding))
 
 
 def test_a_real_run_of_diverging_models_with_no_cache_to_write(tmp_path):

@@ -70,6 +70,10 @@ def finding(result: Result) -> Finding:
     )
     if pieces > 1 and own.baselines.best_subset <= MEASURABLE and said not in (COMBINE, TOO_LITTLE):
         numbers += " That subset is too near to Bayes to measure whether they combine the evidence."
+    if own.weight.known and said != TOO_LITTLE:  # one that only averages its evidence combines it
+        numbers += f" They give the evidence {percent(own.weight.value)} of Bayes's weight"
+        one = f", where one child alone has {percent(1 / pieces)}"
+        numbers += one * (not config.process.unlike_paper) + "."
     if own.stray.value >= SIZEABLE:
         numbers += (
             f" Not told, they put {percent(own.stray.value)} of their probability on tokens that "

@@ -51,10 +51,12 @@ def caveat(numbers: xr.Dataset) -> str:
     if not any(flags := list(map(unmatched, cells))):
         return ""
     (held_out, supervised), *others = {tuple(named(x, n > 0) for n in _counts(x)) for x in cells}
-    why = f"held out is {held_out}, and supervised is {supervised}"
     if others or held_out == supervised:
-        why = "in some cells " * (not all(flags)) + "they pool different mixes of contexts"
-    return f"Do not compare the two roles: {why}."
+        some = "in some cells " * (not all(flags))
+        return f"Do not compare held-out with supervised: {some}their mix of contexts differs."
+    return (
+        f"Do not compare held-out ({held_out}) with supervised ({supervised}): the contexts differ."
+    )
 
 
 def _counts(config: Config) -> Array:

@@ -14,12 +14,13 @@ from commoncause.process.nets import Process
 from commoncause.results import matching
 from commoncause.results.wording import number
 
+MOST_NAMED = 8  # variables that a sentence lists
 CANDIDATES = 5  # the variables that tell most, among which a better pair is looked for
 FAULTS = (  # by baseline
     "There is too little to measure. The evidence ({given}) moves Bayes's answer by at most "
     "{size} nats",
-    "A failure to combine the evidence ({given}) is too small to measure. Leaving out one "
-    "variable costs at most {size} nats",
+    "A failure to combine the evidence ({given}) is too small to measure. Its best subset comes "
+    "within {size} nats of Bayes",
 )
 
 
@@ -37,9 +38,8 @@ def _warnings(config: Config) -> Iterator[str]:
     for baseline, faint in enumerate([none, subset & ~none]):
         if faint.any():
             context = int(np.where(faint, found[:, baseline], -1).argmax())  # the nearest miss
-            fault = FAULTS[baseline].format(
-                given=", ".join(given), size=number(found[context, baseline])
-            )
+            names = ", ".join(given) if len(given) <= MOST_NAMED else f"{len(given)} variables"
+            fault = FAULTS[baseline].format(given=names, size=number(found[context, baseline]))
             yield (
                 f"{fault} in the held-out contexts ({matching.named(config, faint)}), and it takes "
                 f"over {MEASURABLE} to stand out from a model's noise. "
@@ -62,7 +62,7 @@ def _advice(process: ProcessConfig, context: int, baseline: int) -> str:
         advice.append(f"A context of p = {p} (process.contexts) would give {number(by_p[p])}.")
     else:
         tried = ", ".join(f"{number(size)} at p = {p}" for p, size in by_p.items())
-        advice.append(f"Other contexts would not help: it is {tried}.")
+        advice.append(f"Changing p does not help: it is {tried}.")
     if (most := max(by_evidence.values(), default=0)) > MEASURABLE:
         names = max(by_evidence, key=by_evidence.__getitem__)
         advice.append(f"Other evidence (process.hide_after: [{names}]) would give {number(most)}.")

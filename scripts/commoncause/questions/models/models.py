@@ -32,7 +32,7 @@ glossary = {
     "sparse_layer": ("the layer whose attention is furthest from uniform, counted from 1", "1"),
     "right_share_held_out": ("probability there on the variables that can come next", "1"),
     "slope_held_out": ("slope of the log-odds on Bayes's at held-out positions", "1"),
-    "slope_supervised": ("the same slope after the same variables, in supervised contexts", "1"),
+    "slope_supervised": ("the same slope in the model's other contexts, which are supervised", "1"),
     "recipe": ("hash of the settings that determine the weights", "1"),
 }
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
 from commoncause.results import marks, reflow, tidy, wording
-from commoncause.results.bootstrap import by_family, interval
+from commoncause.results.bootstrap import ROLES, by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, ROLE
 
@@ -37,7 +37,8 @@ def summarise(study: Study) -> xr.Dataset:
             "writer_share_mean": interval(boot.mean(share, by_context=True)),
             "writer_share_pooled": interval(boot.mean(share)),
             "models": by_family(family, family).count("model"),
-        }
+        },
+        coords={"role": list(ROLES)},  # its dots are drawn by role
     )
 
 
