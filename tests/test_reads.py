@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import commoncause as cc
 import forked
@@ -44,6 +45,7 @@ def furnished(tmp_path_factory):
             Path(name).write_text("1" if name.endswith("txt") else "X = 1")
         with closing(sqlite3.connect("data.db")) as database:
             database.execute("pragma user_version = 1")
+        xr.DataArray(1).to_netcdf("data.nc")
         forked.job(settings, "sample.py", f"{STUDY}/data/probe.nc")
     return folder, settings
 
@@ -78,6 +80,8 @@ def change(name):
     if path.suffix == ".db":
         with closing(sqlite3.connect(path)) as database:
             return database.execute("pragma user_version = 2")
+    if path.suffix == ".nc":
+        return xr.DataArray(2).to_netcdf(path)
     times = path.stat() if path.exists() else None
     path.write_text("X = 2" if path.suffix == ".py" else "2")
     if times:
@@ -89,6 +93,8 @@ WAYS = {
     "numpy": ("x = np.loadtxt(Path(__file__).parent / 'data/a.txt')", "", "data/a.txt"),
     "pandas": ("x = pd.read_csv('data/a.txt', header=None).iloc[0, 0]", "", "data/a.txt"),
     "thread": ("x, = ThreadPoolExecutor().map(Path.read_text, [Path('data/a.txt')])", "", None),
+    "linecache": ("import linecache; x = linecache.getline('data/a.txt', 1)", "", None),
+    "xarray": ("x = xr.load_dataarray('data.nc', engine='netcdf4')", "", "data.nc"),
     "for update": ("x = open('data/a.txt', 'r+').read()", "", None),
     "elsewhere": ("os.chdir('data'); x = open('a.txt').read(); os.chdir('..')", "", None),
     "not opened": ("try: x = open('b').read()\nexcept OSError: x = 1", "", "b"),
@@ -145,6 +151,8 @@ print(time.time(), file=open('log', 'a'))
 count = Path('out/count')
 count.write_text(str(int(count.read_text() if count.exists() else 0) + 1))
 np.save(f'out/{time.time()}.npy', 1)
+xr.DataArray(time.time()).to_netcdf('scratch.nc')
+xr.load_dataarray('scratch.nc')
 with tempfile.TemporaryDirectory() as folder:
     subprocess.run(f'date +%N > {folder}/now', shell=True)
     open(f'{folder}/now').read()"""

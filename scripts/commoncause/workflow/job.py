@@ -63,7 +63,8 @@ def planned_job() -> Iterator[tuple[Plan, Step]]:
             why = "".join(f", with a change to {name}" for name in known.changed[:1])
             raise UserError(f"{path} has gone out of date during this run{why}; run again")
         code = (str(file) for each in step.plugins for file in own_files(each))
-        watch = reads.Watch(digests.files_of(step), [*inputs, *step.outputs, *code])
+        outputs = (*step.outputs, *(str(Path(x).parent) for x in step.outputs))
+        watch = reads.Watch(digests.files_of(step), [*inputs, *outputs, *code])
         try:
             with watch.watching() if step.plugins else nullcontext():
                 yield plan, step

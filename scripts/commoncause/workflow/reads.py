@@ -1,7 +1,8 @@
 """The files that a plug-in reads, noted as its job runs, so that a change to one reruns the job.
 
 Python's audit hook sees each file that is opened and each folder that is listed. It does not see
-a question such as `Path.exists`, so the functions of `os` behind those are wrapped.
+a question such as `Path.exists`, or xarray handing a path to the NetCDF library, so the functions
+behind those are wrapped.
 """
 
 import glob
@@ -14,6 +15,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import wraps
+from importlib import import_module
 from importlib.util import source_from_cache
 from pathlib import Path
 from types import FrameType, SimpleNamespace
@@ -21,7 +23,7 @@ from typing import Any, Literal, NamedTuple
 
 from commoncause.core.errors import UserError
 from commoncause.core.files import checksum, is_scratch
-from commoncause.core.installation import PACKAGE, ROOT
+from commoncause.core.installation import PACKAGE
 from commoncause.questions.registry import Entry
 
 # What a job saw: a file's content; the same, unless the plug-in wrote it; the names that fit a
@@ -36,7 +38,10 @@ SYSTEM = (
 INSTALLED = re.compile(r"(^|/)(site-packages|dist-packages|\.snakemake)(/|$)")
 STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")  # how the standard library's files begin
 # Its modules and functions that look at files for ends of their own.
-INCIDENTAL = {"tempfile", "linecache", "inspect", "pkgutil", "which", "rmtree"}
+INCIDENTAL = {
+    *("tempfile", "traceback", "warnings", "inspect"),
+    *("iter_modules", "which", "rmtree", "set_data"),
+}
 
 
 class Read(NamedTuple):
@@ -99,7 +104,7 @@ class Watch:
         self._stamps: dict[tuple[Kind, str], object] = {}
         self._on, self._thread = False, threading.local()
         caches = filter(None, map(os.getenv, ("XDG_CACHE_HOME", "MPLCONFIGDIR")))
-        others = (*SYSTEM, *caches, sys.prefix, sys.base_prefix, str(PACKAGE), f"{ROOT}/.git")
+        others = (*SYSTEM, *caches, sys.prefix, sys.base_prefix, str(PACKAGE))
         homes = (files.home, *(str(x.path.resolve().parent) for x in files.plugins))
         # Whether each folder is watched. A file goes by the nearest one above it.
         self._folders = {os.path.abspath(os.path.expanduser(x)): False for x in others}
@@ -110,6 +115,7 @@ class Watch:
         sys.addaudithook(self._hear)
         for name in ("stat", "access", "readlink"):
             setattr(os, name, self._audited(getattr(os, name)))
+        self._audit_xarray()
         # This finder is asked last, and so only for a module that is nowhere.
         finder: Any = SimpleNamespace(find_spec=lambda *given: self._hear("not found", given))
         sys.meta_path.append(finder)
@@ -128,11 +134,12 @@ class Watch:
         """Once the work is done. It refuses work that may rest on two versions of a file."""
         found = []
         for (kind, name), before in self.seen.items():
-            if name in self.appended:  # a log
+            if os.path.abspath(name) in self.appended:  # a log
                 continue
-            kind = "unless own" if name in self.written and kind == "content" else kind
+            written = os.path.abspath(name) in self.written
+            kind = "unless own" if written and kind == "content" else kind
             found.append(Read(kind, name, now := self.files.state(kind, name)))
-            if (now != before or name in self.unsteady) and name not in self.written:
+            if (now != before or name in self.unsteady) and not written:
                 raise UserError(
                     f"{name} changed while a plug-in was reading it; run again. If the plug-in "
                     "has a subprocess or a C library write it, put it in a temporary folder"
@@ -150,6 +157,19 @@ class Watch:
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             able.update([audited] * (function in able))
         return audited
+
+    def _audit_xarray(self) -> None:
+        manager = import_module("xarray.backends").CachingFileManager
+        begin = manager.__init__
+
+        def audited(own: Any, opener: Any, *args: Any, **kwargs: Any) -> None:
+            mode = str(kwargs.get("mode"))[:1]
+            flags = {"w": os.O_WRONLY | os.O_TRUNC, "a": os.O_RDWR}.get(mode, os.O_RDONLY)
+            for path in (x for x in args[:1] if isinstance(x, str)):
+                self._hear("open", (path, mode, flags))
+            begin(own, opener, *args, **kwargs)
+
+        manager.__init__ = audited
 
     def _hear(self, event: str, args: tuple[Any, ...]) -> None:
         if self._on and event in EVENTS and not getattr(self._thread, "busy", False):
@@ -182,7 +202,7 @@ class Watch:
             if args[2] & (os.O_WRONLY | os.O_RDWR):
                 self._write(name, bool(anew))
             if args[2] & os.O_APPEND:
-                self.appended.add(name)
+                self.appended.add(os.path.abspath(name))
             if not anew:
                 self._read(name)
         elif event == "sqlite3.connect":
@@ -207,7 +227,8 @@ class Watch:
         name = os.fsdecode(given)
         if INSTALLED.search(name) or "\0" in name:
             return None
-        name = str(Path(name if os.getcwd() == self.files.home else Path.cwd() / name))
+        moved = not os.path.isabs(name) and os.getcwd() != self.files.home
+        name = str(Path.cwd() / name if moved else Path(name))
         path = Path(os.path.abspath(name))
         above = (self._folders.get(str(x)) for x in (path, *path.parents))
         watched = next((x for x in above if x is not None), True)
@@ -230,14 +251,14 @@ class Watch:
             self.seen["pattern", pattern] = self.files.state("pattern", pattern)
 
     def _write(self, name: str, anew: bool) -> None:
-        if name not in self.written:
-            self.written[name] = self.files.content(name)
+        if (path := os.path.abspath(name)) not in self.written:
+            self.written[path] = self.files.content(name)
         if anew or not os.path.exists(name):
             self.files.mark(name, self.files.run)
 
     def _missed(self, module: str, folders: Sequence[str] | None) -> None:
         """A library tries many imports that are no concern of the plug-in's."""
-        if self._name(_callers()[1]) or os.path.abspath(_callers()[1]) in self.known:
+        if self._name(caller := _callers()[1]) or caller in self.known:
             stems = (os.path.join(x, module.rpartition(".")[2]) for x in folders or sys.path)
             for name in (self._name(x + end) for x in stems for end in (".py", "/__init__.py")):
                 if name:
