@@ -61,7 +61,7 @@ def finding(result: Result) -> Finding:
     pieces = len(config.process.given)
     said = verdict(own.kl, own.baselines, pieces)
     seeds = counted(len(config.seeds), "seed")
-    spread = f"{seeds}, which gives no interval"
+    spread = f"from {seeds}, so with no interval"
     if own.kl.has_interval:
         spread = f"95% interval {number(own.kl.low)} to {number(own.kl.high)}, from {seeds}"
     numbers = (
