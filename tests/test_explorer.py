@@ -132,7 +132,7 @@ def test_it_opens_on_the_held_out_position_and_fills_to_the_training_length(trai
     assert page.text_content("#x-status").startswith("Held-out position")
     plus, minus = model(trained.tokens())[0, -1, cc.encode(process, "X+ X-", 0)].tolist()
     odds = (plus - minus) / process.evidence[0, 0]
-    assert page.text_content("#x-odds") == f"model {odds:.2f}, Bayes 2.00"
+    assert page.text_content("#x-odds") == f"model {odds:.2f}, Bayes 2.00".replace("-", "−")
     page.evaluate(
         "seed => { Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647 }", 1
     )
