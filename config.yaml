@@ -58,8 +58,8 @@ probe:
   seed: 0                     # of the probe set
 
 bootstrap:
-  resamples: 10000            # of the seeds, for 95% intervals
-  seed: 0                     # of the resampling
+  resamples: 10000            # of the histories, in Fig. 2b; docs/intervals.md has the other intervals
+  seed: 0                     # of that resampling
 
 figures:
   formats: [pdf, png]         # any of pdf, png and svg; the report needs png, so that is always written

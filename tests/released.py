@@ -27,6 +27,7 @@ from commoncause.training.loop import Trainer
 FOLDER = Path(__file__).parent / "release"
 ROOT = Path(cc.SNAKEFILE).parent
 # What the manual imported, beside the names of `commoncause` itself. None is a whole module.
+# MOVED has those whose paths have changed since: see CHANGELOG.md.
 IMPORTS = {
     "model.transformer": ["Transformer"],
     "process.masks": ["hidden_keys"],
@@ -37,6 +38,8 @@ IMPORTS = {
     "figures.marks": None,
     "figures.style": None,
 }
+MOVED = {"statistics": "results.bootstrap", "study": "results.study", "wording": "results.wording"}
+MOVED |= {"figures.marks": "results.marks", "figures.style": "results.style"}
 BATCHES = [("paper", (0,), 42), ("paper", (2,), 900), ("smoke", (0, 2), 1)]
 BATCHES += [("generalise", (1,), 1001), ("children", (1,), 100), ("uneven", (), 110)]
 CHANGELOG = (FOLDER.parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
@@ -60,7 +63,7 @@ def surface():
     """Each name's arguments, as [name, kind, default]; `True` stands for no default."""
     found = {name: getattr(cc, name) for name in cc.__all__}
     for path, names in IMPORTS.items():
-        module = import_module(f"commoncause.{path}")
+        module = import_module(f"commoncause.{MOVED.get(path, path)}")
         own = (x for x, thing in vars(module).items() if _defined_in(module, x, thing))
         found |= {f"{path}.{name}": getattr(module, name) for name in names or own}
     run = cc.load_run(cc.shipped_files()[0])

@@ -49,7 +49,7 @@ def draw(tmp_path_factory, later):
     def drawn(case, **settings):
         own = f"findings/{case}" if "/" in case else f"results/released/analysis/{case}_selected"
         numbers = later(case) if case in LATER else storage.read(folder / f"{own}.nc")
-        return cc.draw(case.rpartition("/")[2], numbers, **settings)
+        return cc.draw(case.rpartition("/")[2], numbers.assign_attrs(seeds=15), **settings)
 
     return drawn
 

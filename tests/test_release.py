@@ -68,11 +68,29 @@ def test_every_stored_file_opens_with_the_same_values(stored):
         assert released.values(folder / name) == digest, name
 
 
+def estimates(numbers, like):
+    """What `like` has too, without the intervals and the verdicts that rest on them."""
+    numbers = numbers[list(like)].drop_vars(
+        ["low", "high", "verdict", "note", "seeds"], errors="ignore"
+    )
+    return numbers.sel(bound="value") if "bound" in numbers.dims else numbers
+
+
+def test_the_shipped_findings_have_the_releases_estimates(stored):
+    paths = [x for x in stored.glob("findings/*/*.nc") if "scorecard" not in x.name]
+    assert len(paths) > 15
+    for path in paths:
+        today, then = map(cc.load_dataset, (ROOT / path.relative_to(stored), path))
+        xr.testing.assert_allclose(
+            estimates(today, then), estimates(then, then), rtol=5e-3, atol=5e-4
+        )
+
+
 @pytest.mark.parametrize("checkpoint", ["selected", "blind", "last"])
-def test_the_shipped_scorecards_are_the_releases(stored, checkpoint):
+def test_the_shipped_scorecards_have_the_releases_estimates(stored, checkpoint):
     name = f"findings/pretrained/scorecard_{checkpoint}.nc"
     today, then = (cc.load_dataset(folder / name) for folder in (ROOT, stored))
-    today = today[list(then)]
+    today, then = estimates(today, then), estimates(then, then)
     # At `last`, c1_seed900's antecedent weighs 1e-5, so its angles are rounding noise.
     noisy = {"claim": ["subspace_alignment", "alignment_gap"] if checkpoint == "last" else []}
     xr.testing.assert_allclose(today.drop_sel(noisy), then.drop_sel(noisy), rtol=1e-3, atol=1e-5)
@@ -82,7 +100,8 @@ def test_the_shipped_scorecards_are_the_releases(stored, checkpoint):
 @pytest.mark.slow
 def test_the_shipped_models_give_the_same_scorecard():
     card = released.first_scorecard()
-    for column, expected in FACTS["scorecard"].items():
+    for column in ("value", "untrained"):
+        expected = FACTS["scorecard"][column]
         np.testing.assert_allclose(card[column], expected, rtol=1e-3, atol=1e-4, err_msg=column)
 
 
@@ -97,4 +116,4 @@ def test_the_same_models_give_the_same_numbers(stored, name, monkeypatch):
     else:
         today = cc.summarise(name, runs, "selected", bootstrap={"resamples": 100}, **settings)
     then = cc.load_dataset(stored / f"results/released/analysis/{name}_selected.nc")
-    xr.testing.assert_allclose(today[list(then)], then, rtol=5e-3, atol=5e-4)
+    xr.testing.assert_allclose(estimates(today, then), estimates(then, then), rtol=5e-3, atol=5e-4)

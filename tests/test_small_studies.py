@@ -84,6 +84,28 @@ def test_every_figure_draws(name, tmp_path):
         assert sum(widths) > 0.4, f"the layout of {figure} has collapsed"
 
 
+def test_every_legend_caption_and_table_counts_its_seeds():
+    study, _, shown = made("several held out")
+    for name in ("fig01", "fig09", "fig10", "curves", "sweep"):
+        entry, numbers = ENTRIES[name], shown[name]
+        (legend,) = showing.draw(entry, numbers, study.config.figures).legends
+        assert "2 seeds" in [text.get_text() for text in legend.get_texts()]
+        assert "2 seeds" in showing.caption(entry, numbers)
+        rows = showing.table(entry, numbers)
+        if "family" not in rows:
+            assert set(rows["seeds"]) == {2}
+    # Two seeds give a median no interval, and the caption gives the number that it would take.
+    assert "6 seeds" in showing.caption(ENTRIES["fig09"], shown["fig09"])
+
+
+def test_a_family_counts_its_own_seeds():
+    study = made("several held out")[0]
+    gain = study.pooled["gain"].copy(deep=True)
+    gain["sparse_layer"].loc[{"stage": "trained"}] = [1, 2]
+    numbers = showing.summarise(ENTRIES["fig10"], [Study(study.config, {"gain": gain})], {})
+    assert set(showing.table(ENTRIES["fig10"], numbers)["seeds"]) == {1}
+
+
 def test_one_seed_gives_no_intervals():
     _, scorecard, shown = made(DRAWN_ALWAYS)
     assert scorecard[["low", "high"]].isnull().to_array().all()

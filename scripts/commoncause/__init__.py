@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from commoncause import aliases
-
 if TYPE_CHECKING:
     from commoncause.api.data import bayes_target, decode, encode, make_process, sample
     from commoncause.api.edits import find_belief, patch, steer
@@ -66,8 +64,6 @@ _HOMES = {
     "results.study": ("Study",),
 }
 _MODULES = ("marks", "style", "wording")  # of commoncause.results
-
-aliases.install()
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 

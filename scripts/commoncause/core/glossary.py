@@ -78,10 +78,7 @@ def _is_shared(dataset: xr.Dataset, name: Hashable) -> bool:
         return all(re.fullmatch(LABELS[str(name)], str(x)) for x in variable.values.flat)
     if name == "bound":
         return variable.values.tolist() == ["value", "low", "high"]
-    if name in (
-        "family",
-        "seeds",
-    ):  # bare integers, so known by what the paper's figures split along it
+    if name in ("family", "seeds"):  # bare integers, so known by what the figures split by family
         return any(x in dataset and "family" in dataset[x].dims for x in ("models", "partner_mean"))
     if name in ("p", "label"):  # they come as a pair
         return all(x in coords and "context" in coords[x].dims for x in ("p", "label"))
