@@ -183,8 +183,8 @@ def test_a_study_and_a_plugin_on_slurm_with_a_preempted_job(tmp_path, slurm):
 
     try:
         wait_until(lambda: list(workflow.folder.glob("results/models/*/.resume/c0_seed1.npz")))
-        urgent = ["--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true"]
-        subprocess.run(["sbatch", *urgent], env=os.environ | slurm, check=True)
+        urgent = "--partition=urgent --exclusive --mem=1 --output=/dev/null --wrap=true"
+        subprocess.run(["sbatch", *urgent.split()], env=os.environ | slurm, check=True)
         assert process.wait(timeout=1800) == 0, log.read_text()
     finally:
         process.kill()
