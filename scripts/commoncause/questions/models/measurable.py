@@ -19,8 +19,8 @@ CANDIDATES = 5  # the variables that tell most, among which a better pair is loo
 FAULTS = (  # by baseline
     "There is too little to measure. The evidence ({given}) moves Bayes's answer by at most "
     "{size} nats",
-    "A failure to combine the evidence ({given}) is too small to measure. Its best subset comes "
-    "within {size} nats of Bayes",
+    "A failure to combine the evidence ({given}) would be too small to measure, though a success "
+    "can still show. Its best subset comes within {size} nats of Bayes",
 )
 
 
