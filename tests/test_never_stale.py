@@ -16,8 +16,11 @@ import xarray as xr
 
 import commoncause as cc
 import forked
-from commoncause.config.reading import merge
+from commoncause.config.reading import merge, resolve
 from commoncause.core.installation import PACKAGE
+from commoncause.workflow import earlier
+from commoncause.workflow.digests import Digests
+from commoncause.workflow.plan import Plan
 from laboratory import assert_same_results, change_model, furnish
 from workflows import ROOT, Workflow, jobs, wait_until
 
@@ -195,6 +198,8 @@ class TestUnderSnakemake:
 
     def test_a_full_disk(self, study):
         again = ("size", "--config", "probe={seed: 5}")
+        with chdir(study.folder):  # or the disk would fill as the first experiment is kept
+            earlier.keep(Plan(resolve(merge(study.settings, {"probe": {"seed": 5}}))), Digests())
         failing = study.start(*again, preexec_fn=lambda: forked.fill_disk(25 * 1024))
         assert "probe.nc" in failing.communicate()[0] and failing.returncode
         assert jobs(study.run(*again))["figure"] == 1
@@ -223,11 +228,11 @@ class TestUnderSnakemake:
     def test_a_data_file_edited_and_a_library_upgraded(self, study):
         again = ("size", "--config", "probe={seed: 6}")
         (study.folder / "scaling.py").write_text("FACTOR = int(open('factor.txt').read())")
-        for factor in "23":
-            (study.folder / "factor.txt").write_text(factor)
-            assert jobs(study.run(*again))["analyze"] == 1
-        with chdir(study.folder):
-            self.assert_current(study, 6)
+        (factor := study.folder / "factor.txt").write_text("2")
+        study.run(*again)
+        overwrite(factor, "3")
+        assert study.plan(*again)["analyze"] == 1
+        overwrite(factor, "2")
         assert not study.plan(*again)
         (newer := study.source / "newer/numpy-99.dist-info").mkdir(parents=True)
         (newer / "METADATA").write_text("Name: numpy\nVersion: 99\n")
