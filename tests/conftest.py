@@ -1,14 +1,15 @@
 import os
 import shutil
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
 # Tests run side by side, one to a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import hypothesis
 import numpy as np
 import pytest
-from hypothesis import settings
 
 from commoncause.config.process import ProcessConfig
 from commoncause.config.schema import ModelConfig
@@ -18,8 +19,10 @@ from commoncause.model.parameters import Parameters
 from commoncause.model.transformer import Transformer
 from commoncause.process.nets import Process
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
-settings.load_profile("seeded")
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=25
+)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -73,3 +76,20 @@ def later(tmp_path_factory):
         return numbers(small(), name, folder)
 
     return found
+
+
+@pytest.fixture(scope="session")
+def finished_laboratory(tmp_path_factory):
+    import forked
+    from laboratory import furnish
+
+    with chdir(folder := tmp_path_factory.mktemp("finished")):
+        forked.run(settings := furnish(folder))
+    return folder, settings
+
+
+@pytest.fixture
+def settings(finished_laboratory, tmp_path, monkeypatch):
+    """Those of a small finished study with a plug-in. The test runs in a copy of its folder."""
+    monkeypatch.chdir(shutil.copytree(finished_laboratory[0], tmp_path / "moved"))
+    return finished_laboratory[1]

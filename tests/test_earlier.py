@@ -19,7 +19,7 @@ from commoncause.workflow.plan import Plan
 from laboratory import furnish
 from workflows import ROOT, Workflow, wait_until
 
-pytestmark = pytest.mark.xdist_group("earlier")
+pytestmark = pytest.mark.xdist_group("plan")
 STUDY = Path("results/mine")
 OTHER = {"training": {"steps": 10}}
 
@@ -35,21 +35,6 @@ def keep(settings, **overlay):
 
 def kept_config(folder):
     return reading.load([ROOT / "config.yaml", folder / "study.yaml"])
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder := tmp_path_factory.mktemp("first"))
-        furnish(folder, **OTHER)
-        forked.run(settings := furnish(folder))
-    return folder, settings
-
-
-@pytest.fixture
-def settings(finished, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(finished[0], tmp_path / "lab"))
-    return finished[1]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +67,7 @@ def test_more_of_the_same_experiment_is_not_another(settings):
 
 
 def test_one_figure_of_a_second_experiment_is_kept_apart_from_the_first(settings):
-    first, second = shown(STUDY), merge(settings, OTHER)
+    first, second = shown(STUDY), furnish(".", **OTHER)
     forked.run(second, "size")
     figure = {name: x for name, x in shown(STUDY).items() if "size" in name}
     one, two = sorted(keep(settings, probe={"seed": 1}))
@@ -147,7 +132,7 @@ def test_the_kept_config_gives_the_same_study(study, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_under_snakemake_a_dry_run_keeps_nothing_and_a_killed_run_loses_nothing(settings, tmp_path):
-    workflow = Workflow.copy(tmp_path, json.dumps(merge(settings, OTHER)))
+    workflow = Workflow.copy(tmp_path, json.dumps(furnish(".", **OTHER)))
     shutil.copytree(".", workflow.folder, dirs_exist_ok=True)
     study = workflow.folder / STUDY
     first, before = shown(study), sorted(study.rglob("*"))

@@ -23,7 +23,6 @@ from commoncause.core.sources import beside, closure, imported
 from commoncause.questions.registry import RESERVED
 from commoncause.workflow import digests, paths, targets
 from commoncause.workflow.plan import Plan
-from laboratory import furnish
 from workflows import Workflow
 
 STUDY = Path("results/mine")
@@ -140,20 +139,6 @@ def test_imports_are_followed_however_they_are_written(tmp_path):
     assert tmp_path / "c.py" not in closure(
         [tmp_path / "main.py"], lambda x: imported(x, tmp_path, "a")
     )
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder := tmp_path_factory.mktemp("finished"))
-        forked.run(settings := furnish(folder))
-    return folder, settings
-
-
-@pytest.fixture
-def settings(finished, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(finished[0], tmp_path / "moved"))
-    return finished[1]
 
 
 @pytest.mark.xdist_group("plan")
