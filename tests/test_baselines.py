@@ -22,6 +22,7 @@ from commoncause.questions.models import headline, measurable
 from commoncause.report import finding
 from commoncause.report.lead import Estimate
 from commoncause.results import matching
+from commoncause.results.bootstrap import ROLES
 from nets import ASIA, CANCER, enumerations, random_process
 from small_studies import random_run
 
@@ -167,3 +168,12 @@ def test_supervised_contexts_are_weighted_as_the_held_out_ones(
     config = resolve({"process": {"contexts": contexts}, "held_out": held_out})
     assert matching.unmatched(config) == unmatched
     xr.testing.assert_allclose(matching.counterpart(config), xr.DataArray(weights, dims="context"))
+
+
+@pytest.mark.parametrize(
+    ("other", "said"), [([[]], "in some cells"), ("all", "in some cells"), ([1], "mix of contexts")]
+)
+def test_a_sweep_is_flagged_if_any_cell_has_unlike_contexts(other, said):
+    config = resolve({"sweep": {"held_out": {"first": [0], "other": other}}})
+    numbers = xr.Dataset(coords={"role": list(ROLES)}, attrs={"config": config.model_dump_json()})
+    assert said in matching.caveat(numbers)

@@ -48,11 +48,11 @@ def caveat(numbers: xr.Dataset) -> str:
     if roles != list(ROLES) or "config" not in numbers.attrs:
         return ""
     cells = sweep.cells(Config.model_validate_json(numbers.attrs["config"]))
-    if not any(flags := list(map(unmatched, cells))):
+    if not (apart := list(filter(unmatched, cells))):
         return ""
-    (held_out, supervised), *others = {tuple(named(x, n > 0) for n in _counts(x)) for x in cells}
-    if others or held_out == supervised:
-        some = "in some cells " * (not all(flags))
+    (held_out, supervised), *others = {tuple(named(x, n > 0) for n in _counts(x)) for x in apart}
+    some = "in some cells " * (len(apart) < len(cells))
+    if some or others or held_out == supervised:
         return f"Do not compare held-out with supervised: {some}their mix of contexts differs."
     return (
         f"Do not compare held-out ({held_out}) with supervised ({supervised}): the contexts differ."
