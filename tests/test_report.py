@@ -192,10 +192,10 @@ def test_a_sweep_opens_with_its_least_and_greatest_error(study, numbers):
         (
             [1, 2, 3],
             "the reverse of the paper's",
-            "from 1 [1, 1] at p = 0.7 to 3 [3, 3] at p = 0.9",
+            "from 1 at p = 0.7 to 3 at p = 0.9",
         ),
-        ([3, 2, 1], "As in the paper", "from 1 [1, 1] at p = 0.9 to 3 [3, 3] at p = 0.7"),
-        ([1, 3, 2], "not least at the highest p", "at p = 0.7 to 3 [3, 3] at p = 0.8"),
+        ([3, 2, 1], "As in the paper", "from 1 at p = 0.9 to 3 at p = 0.7"),
+        ([1, 3, 2], "not least at the highest p", "at p = 0.7 to 3 at p = 0.8"),
     ],
 )
 def test_the_note_on_the_coupling_follows_the_data(study, errors, order, ends):
@@ -225,7 +225,7 @@ def test_the_scorecards_file_says_whose_protocol_it_is(numbers):
     assert standing.startswith("not the paper's: it differs in ") and "training.steps" in standing
     assert protocol.standing(protocol.PAPER) == "the paper's"
     earlier = numbers["scorecard"].drop_vars(["protocol", "remark"])
-    assert list(showing.table(ENTRIES["scorecard"], earlier)) == list(rows)[:8]
+    assert list(showing.table(ENTRIES["scorecard"], earlier)) == [*list(rows)[:8], "seeds"]
 
 
 def test_every_claim_and_figure_of_the_papers_is_put_in_words():
