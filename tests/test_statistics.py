@@ -59,6 +59,12 @@ def test_a_mean_and_a_paired_difference_have_students_interval(seeds):
     np.testing.assert_allclose(found[1:], stats.ttest_rel(a, b).confidence_interval())
 
 
+def test_zeros_do_not_pass_for_a_long_tail():
+    x = np.r_[np.zeros(14), 0.3]
+    expected = stats.ttest_1samp(x, 0).confidence_interval()
+    np.testing.assert_allclose(interval(boot_of(15).mean(cells(x)))[1:], expected)
+
+
 @pytest.mark.parametrize(("yes", "seeds"), [(6, 6), (0, 3), (2, 6), (14, 15)])
 def test_a_share_has_clopper_and_pearsons_interval(yes, seeds):
     x, boot = cells(np.arange(seeds)) < yes, boot_of(seeds)

@@ -40,9 +40,10 @@ def mean(sums: Array, sizes: Array, within: Range | None = None) -> Limits:
     gaps = side * (by_seed - bound)
     one_sided = ~(gaps < 0).any(0)
 
-    # Cox's limit for a lognormal mean. The cap keeps one value near the bound from setting it.
-    logs = np.where(sizes > 0, np.log(gaps), 0)
-    variance = (np.where(sizes > 0, logs - logs.sum(0) / seeds, 0) ** 2).sum(0) / (seeds - 1)
+    # Cox's limit for a lognormal mean. Values on the bound say nothing of the tail, and the cap
+    # keeps one that is merely near it from setting the limit.
+    logs = np.ma.log(np.where(sizes > 0, gaps, 0))
+    variance = logs.var(axis=0, ddof=1).filled(0)
     variance = np.fmin(variance, 2 * seeds * (error / gap) ** 2)
     stretch = np.exp(t * np.sqrt(variance / seeds + variance**2 / (2 * (seeds - 1))))
     far = np.where(one_sided, np.fmax(gap + t * error, gap * stretch), gap + t * error)
