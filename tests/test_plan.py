@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from scipy import stats
 
 import commoncause as cc
 import forked
@@ -156,9 +157,12 @@ class TestAFinishedStudy:
         for stage in ("trained", "untrained"):
             for context, role in enumerate(["held-out", "supervised"]):
                 by_seed = pooled.sel(stage=stage, context=context).values
-                expected = [by_seed.mean(), by_seed.min(), by_seed.max()]  # of just two seeds
-                row = found.loc[(stage, role), ["value", "low", "high"]]
-                assert list(row) == pytest.approx(expected)
+                low, high = stats.ttest_1samp(by_seed, 0).confidence_interval()
+                row = found.loc[(stage, role)]
+                assert list(row[["value", "low", "seeds"]]) == pytest.approx(
+                    [by_seed.mean(), low, 2]
+                )
+                assert row["high"] >= high  # a positive measure gets room for skew
 
     def test_the_table_of_models(self, settings):
         table = pd.read_csv(STUDY / "tables/models.csv")
