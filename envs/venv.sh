@@ -40,15 +40,15 @@ origin() { "$1" -c 'import os, sys; print(os.path.realpath(sys.base_prefix), sys
 
 # Prints $PYTHON, or without it the first that fits of the venv's and those on the path.
 choose_python() {
-    local python candidates=("$venv/bin/python" python3 python3.{14,13,12,11})
+    local python found candidates=("$venv/bin/python" python3 python3.{14,13,12,11})
     [[ -z ${PYTHON:-} ]] || candidates=("$PYTHON")
     for python in "${candidates[@]}"; do
         has_wheels "$python" && echo "$python" && return
     done
     python=${PYTHON:-python3}
+    found=$("$python" -VV 2>&1) || found="not a working Python"
     echo "commoncause needs a standard build of Python 3.11 to 3.14, since its pinned packages have" \
-        "wheels for no other. $python is $("$python" -VV 2>/dev/null || echo "not a working Python")." \
-        "Set PYTHON to one that fits." >&2
+        "wheels for no other. $python is $found. Set PYTHON to one that fits." >&2
     return 1
 }
 
