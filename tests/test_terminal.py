@@ -218,10 +218,12 @@ def test_the_summary_quotes_only_what_is_current(tmp_path):
     for path in [report, *(plan.numbers(x.folder, plan.registry["scorecard"]) for x in plan.cells)]:
         fake(plan, path, known)
     summary = Summary(plan)
-    assert summary.verdicts() == [
+    counts, caution = summary.verdicts()
+    assert "protocol" in caution
+    assert counts == (
         "Verdicts, summed over 2 of 2 cells: 4 reproduced (2 of them by untrained models too), "
         "0 unclear, 2 differs, 0 not estimated."
-    ]
+    )
     assert summary.warnings() == ["diverged"]
     assert summary.places([report], []) == [f"Report: {tmp_path / report}"]
 

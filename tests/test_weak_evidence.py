@@ -7,6 +7,7 @@ from scipy.stats import entropy
 
 import commoncause as cc
 from commoncause.analysis import weak_evidence
+from commoncause.config.reading import resolve
 from commoncause.process.nets import Process
 from commoncause.questions import showing
 from commoncause.questions.independence import independence
@@ -25,6 +26,15 @@ def test_information_is_the_mutual_information():
     weight = joint.sum(axis=1)
     assert weak_evidence.information(joint / weight[:, None], weight) == pytest.approx(expected)
     assert weak_evidence.of_log_odds(np.log(4)) == pytest.approx(np.log(2) - entropy([0.8, 0.2]))
+
+
+def test_a_probe_that_would_overfit_a_wide_model_is_not_estimated():
+    config = resolve({"process": {"triplets": 3}, "model": {"width": 32}})
+    model = random_run(config, (0,), 1).model()
+    few, enough = (cc.analyse("mechanism", model, probe={"sequences": n}) for n in (20, 80))
+    assert few["probe_error"].isnull().all() and few["kl_parent"].notnull().all()
+    assert "probe.sequences" in weak_evidence.in_words(few)[0]
+    assert enough["probe_error"].notnull().all() and not weak_evidence.notes(enough)
 
 
 def test_slopes_need_evidence_that_tells_bayes_enough():

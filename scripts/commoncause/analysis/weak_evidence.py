@@ -6,6 +6,7 @@ every model alike, and never a model. A dataset gives its reasons in the attribu
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -15,6 +16,9 @@ from scipy.special import expit, rel_entr
 from commoncause.core.arrays import Array
 from commoncause.process.baselines import MEASURABLE
 from commoncause.process.nets import Process
+
+if TYPE_CHECKING:
+    from commoncause.model.transformer import Transformer
 
 NOTES = "not_estimated"  # each line is "<where and why>: <what>"
 TOO_WEAK = f"the evidence tells Bayes under {MEASURABLE} nats"
@@ -33,6 +37,9 @@ RATIOS: tuple[str, ...] = (
     "slope_all",
 )
 RATIOS += ("belief", "recovery", "split", "probe_error", "probe_error_final")
+
+PROBES = ("probe_error", "probe_error_final", "unexplained", "unexplained_shuffled", "steered")
+RECORDS_PER_FEATURE, NARROW = 10, 16  # the features of the paper's width are not counted
 
 ONE_CHILD = {"one_child": ("the answer to one child, which the gains divide by", "lambda")}
 
@@ -68,6 +75,16 @@ def on_the_fork(found: xr.Dataset, process: Process) -> xr.Dataset:
     weak = xr.DataArray(weak_children(process), {"context": found["context"]})
     why = f"a child tells Bayes under {MEASURABLE} nats (its p is under 0.55)"
     return _without(found, RATIOS, weak, "whatever is divided by a child's effect", why)
+
+
+def of_probes(found: xr.Dataset, model: "Transformer", probe: Array) -> xr.Dataset:
+    """One model's analysis, without its PROBES if the model is so wide that they would overfit."""
+    process = model.process
+    records = len(probe) * (probe.shape[1] // process.period - 1) / process.contexts
+    needed = RECORDS_PER_FEATURE * (model.config.width - NARROW)
+    few = xr.DataArray([records < needed] * process.contexts, {"context": found["context"]})
+    why = f"a model this wide needs {needed} records a context (raise probe.sequences)"
+    return _without(found, PROBES, few, "the linear probes", why)
 
 
 def of_learners(name: str, pooled: xr.Dataset) -> xr.Dataset:

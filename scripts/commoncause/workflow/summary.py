@@ -30,6 +30,7 @@ class Summary:
         if not paths:
             return []
         from commoncause.core import storage  # slow imports, which most partial runs are spared
+        from commoncause.questions.paper import protocol
         from commoncause.questions.paper.scorecard.verdicts import VERDICTS
 
         cards = list(map(storage.read, paths))
@@ -38,7 +39,10 @@ class Summary:
         if untrained := sum(int(card["no_evidence"].sum()) for card in cards):
             said["reproduced"] += f" ({untrained} of them by untrained models too)"
         where = f", summed over {len(paths)} of {len(cells)} cells" * (len(cells) > 1)
-        return [f"Verdicts{where}: {', '.join(said.values())}."]
+        lines = [f"Verdicts{where}: {', '.join(said.values())}."]
+        if any(protocol.departures(cell.config) for cell in cells):
+            lines.append("This is not the paper's protocol, so they say nothing of the paper.")
+        return lines
 
     def findings(self) -> list[str]:
         """What each cell's models do at the held-out position, as the report's top has it."""

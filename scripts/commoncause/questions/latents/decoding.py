@@ -43,7 +43,8 @@ def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     found, random = states(process, probe), model_random(model)
     points = probing.points(model, probe, found)
     measured = asking.by_context(model, probe, lambda x: _measure(x, found, points, random))
-    return weak_evidence.noted(measured, *_notes(measured)).assign(latents=("context", count))
+    measured = weak_evidence.noted(measured, *_notes(measured))
+    return weak_evidence.of_probes(measured, model, probe).assign(latents=("context", count))
 
 
 def _notes(measured: xr.Dataset) -> Iterator[str]:

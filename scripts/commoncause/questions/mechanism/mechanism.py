@@ -36,7 +36,7 @@ glossary = {
 def analyse(model: Transformer, probe: Array) -> xr.Dataset:
     parts = (part(model, probe) for part in (measures.analyse, decode, by_length))
     found = xr.merge(parts, join="exact", compat="no_conflicts")
-    return weak_evidence.on_the_fork(found, model.process)
+    return weak_evidence.on_the_fork(weak_evidence.of_probes(found, model, probe), model.process)
 
 
 def by_length(model: Transformer, probe: Array) -> xr.Dataset:
