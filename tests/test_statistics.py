@@ -60,7 +60,7 @@ def test_a_mean_and_a_paired_difference_have_students_interval(seeds):
 
 
 def test_zeros_do_not_pass_for_a_long_tail():
-    x = np.r_[np.zeros(14), 0.3]
+    x = np.r_[np.zeros(7), 1e-9 * VALUES[:7], 0.3]
     expected = stats.ttest_1samp(x, 0).confidence_interval()
     np.testing.assert_allclose(interval(boot_of(15).mean(cells(x)))[1:], expected)
 

@@ -106,23 +106,23 @@ def records() -> str:
 
 def contested() -> str:
     """The frozen protocol, then each open point."""
-    claims = ("sparse_layer_one", "top_writer", "second_writer")
-    card, early = _scorecard("selected")["value"], _numbers("answers", "contested")
-    settings = _numbers("open-points", "contested").sel(checkpoint="selected")
-    rows = {
-        "the paper": ["0.689", "over 0", "over 0"],
-        "the 45": [wording.number(card.sel(claim=x)) for x in claims],
-        "the 45, at step 3,000": [
-            _value(early[f"{x}_claim"].sel(checkpoint="step3000")) for x in claims
-        ],
+    columns = {
+        "sparse_layer_one_claim": "sparse in layer 1",
+        "top_writer_mean": "the attention's lead",
+        "second_writer_mean": "the embedding's lead",
     }
-    for _, cell in cells.each(settings):
-        rows[cell["setting"].item()] = [wording.estimate(cell[f"{x}_claim"]) for x in claims]
+    frozen, settings = _numbers("answers", "contested"), _numbers("open-points", "contested")
+    found = {
+        "the 45, at their last step (15 seeds)": frozen.sel(checkpoint="last"),
+        "the 45, at step 3,000 (15 seeds)": frozen.sel(checkpoint="step3000"),
+    }
+    for _, cell in cells.each(settings.sel(checkpoint="selected")):
+        found[f"{cell['setting'].item()} (6 seeds)"] = cell
     fresh = _numbers("scaled", "contested").sel(checkpoint="selected")
-    rows["scaled embeddings, on fresh seeds"] = [
-        wording.estimate(fresh[f"{x}_claim"]) for x in claims
-    ]
-    frame = pd.DataFrame.from_dict(rows, "index", columns=[f"`{x}`" for x in claims])
+    found["scaled embeddings (6 fresh seeds)"] = fresh
+    rows = {"the paper": ["0.689", "over 0", "over 0"]}
+    rows |= {name: [wording.estimate(x[y]) for y in columns] for name, x in found.items()}
+    frame = pd.DataFrame.from_dict(rows, "index", columns=list(columns.values()))
     return _table(frame.reset_index(names="models"))
 
 

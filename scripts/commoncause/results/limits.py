@@ -13,6 +13,7 @@ from scipy import optimize, special
 from commoncause.core.arrays import Array
 
 TAIL = 0.025  # the chance of missing the true value, on each side
+NEGLIGIBLE = 1e-3  # a value this near to a bound, beside the mean, counts as on it
 Range = tuple[float, float]
 
 
@@ -42,7 +43,7 @@ def mean(sums: Array, sizes: Array, within: Range | None = None) -> Limits:
 
     # Cox's limit for a lognormal mean. Values on the bound say nothing of the tail, and the cap
     # keeps one that is merely near it from setting the limit.
-    logs = np.ma.log(np.where(sizes > 0, gaps, 0))
+    logs = np.ma.log(np.where(gaps > NEGLIGIBLE * gap, gaps, 0))
     variance = logs.var(axis=0, ddof=1).filled(0)
     variance = np.fmin(variance, 2 * seeds * (error / gap) ** 2)
     stretch = np.exp(t * np.sqrt(variance / seeds + variance**2 / (2 * (seeds - 1))))
