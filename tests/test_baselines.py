@@ -131,8 +131,7 @@ def test_only_faint_held_out_contexts_are_warned_of():
     (text,) = warned(process=faint)
     assert "too little to measure" in text and "(p = 0.52)" in text
     assert "p = 0.9 (process.contexts) would give 0.514" in text
-    (text,) = warned(process=XRAY)
-    assert "failure to combine" in text and "does not help" in text
+    assert not warned(process=XRAY)  # one variable nearly suffices, but the evidence is measurable
 
 
 def test_the_advice_on_other_evidence_works():

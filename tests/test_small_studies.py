@@ -89,7 +89,7 @@ def test_every_legend_caption_and_table_counts_its_seeds():
     for name in ("fig01", "fig09", "fig10", "curves", "sweep"):
         entry, numbers = ENTRIES[name], shown[name]
         (legend,) = showing.draw(entry, numbers, study.config.figures).legends
-        assert "2 seeds" in [text.get_text() for text in legend.get_texts()]
+        assert "2 seeds" in legend.get_texts()[-1].get_text()
         assert "2 seeds" in showing.caption(entry, numbers)
         rows = showing.table(entry, numbers)
         if "family" not in rows:

@@ -59,6 +59,22 @@ def test_a_mean_and_a_paired_difference_have_students_interval(seeds):
     np.testing.assert_allclose(found[1:], stats.ttest_rel(a, b).confidence_interval())
 
 
+def test_a_measure_that_takes_both_signs_gets_no_room_for_skew():
+    by_seed, boot = np.array([0.031, 0.0013, 0.015]), boot_of(3)
+    expected = stats.ttest_1samp(by_seed, 0).confidence_interval()
+    signed = boot.mean(cells(by_seed[:, None] + [-0.01, 0.01], "context"))
+    for statistic in (signed, boot.mean(cells(by_seed), within=(-np.inf, np.inf))):
+        np.testing.assert_allclose(interval(statistic)[1:], expected)
+
+
+def test_a_positive_measure_has_the_manuals_limits():
+    x, t = VALUES[:6], stats.t.ppf(0.975, 5)
+    v = np.log(x).var(ddof=1)
+    far, near = np.exp(t * np.sqrt(v / 6 + v**2 / 10)), np.exp(-t * stats.sem(x) / x.mean())
+    found = interval(boot_of(6).mean(cells(x), within=POSITIVE))
+    np.testing.assert_allclose(found, x.mean() * np.array([1, near, far]))
+
+
 def test_zeros_do_not_pass_for_a_long_tail():
     x = np.r_[np.zeros(7), 1e-9 * VALUES[:7], 0.3]
     expected = stats.ttest_1samp(x, 0).confidence_interval()
@@ -154,7 +170,7 @@ def test_one_seed_has_no_interval_and_no_cell_has_no_value(name):
 
 
 def test_two_levels_see_the_spread_of_histories():
-    histories = np.random.default_rng(0).normal(size=400)
+    histories = np.random.default_rng(0).uniform(size=400)
     alike, boot = cells([histories] * 3, "history"), Bootstrap([1, 2, 3], CONFIG)
     value, low, high = interval(boot.two_level_mean(alike)).values
     assert value == pytest.approx(histories.mean())

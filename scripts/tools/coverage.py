@@ -38,7 +38,7 @@ class Simulation:
 # Each case's statistic, and its true value.
 CASES: dict[str, tuple[Callable[[Simulation], xr.DataArray], float]] = {
     "mean: normal, around 0": (lambda s: s.boot.mean(s.normal()), 0),
-    "mean: normal, 3 standard deviations above 0": (lambda s: s.boot.mean(3 + s.normal()), 3),
+    "mean: normal, far above 0": (lambda s: s.boot.mean(6 + s.normal()), 6),
     "mean: lognormal, σ = 1": (lambda s: s.boot.mean(exp(s.normal())), np.exp(1 / 2)),
     "the same, known to be positive": (
         lambda s: s.boot.mean(exp(s.normal()), within=POSITIVE),

@@ -19,7 +19,7 @@ PART = "use part of their evidence"
 NEARLY_ALL = "use nearly all of their evidence"
 PART_OR_COMBINE = "use their evidence, but the intervals cannot decide whether they combine it"
 PART_OR_ALL = "use their evidence, but the intervals cannot decide whether in part or in full"
-NONE_OR_PART = "use part of their evidence at most, and the intervals cannot decide whether any"
+NONE_OR_PART = "miss some of their evidence, and the intervals cannot decide if they use any"
 UNDECIDED = "may or may not use their evidence, since the intervals cannot decide"
 
 
@@ -65,18 +65,24 @@ def finding(result: Result) -> Finding:
     if own.kl.has_interval:
         spread = f"95% interval {number(own.kl.low)} to {number(own.kl.high)}, from {seeds}"
     numbers = (
-        f"told which variable comes next, their KL from Bayes is {number(own.kl.value)} nats "
-        f"({spread}), {_against(own, pieces)}."
+        f"their error is {number(own.kl.value)} nats ({spread}), where {_against(own, pieces)}. "
+        "The error is the KL from Bayes, given which variable comes next."
     )
+    if said in (PART_OR_COMBINE, PART_OR_ALL, NONE_OR_PART, UNDECIDED, NO_INTERVAL):
+        numbers += " More seeds would tell more."
     if pieces > 1 and own.baselines.best_subset <= MEASURABLE and said not in (COMBINE, TOO_LITTLE):
-        numbers += " That subset is too near to Bayes to measure whether they combine the evidence."
+        numbers += " Part of the evidence is too nearly enough to tell whether they combine it."
     if own.weight.known and said != TOO_LITTLE:  # one that only averages its evidence combines it
         numbers += f" They give the evidence {percent(own.weight.value)} of Bayes's weight"
-        one = f", where one child alone has {percent(1 / pieces)}"
-        numbers += one * (not config.process.unlike_paper) + "."
+        if result.hides and result.supervised.weight.known:
+            numbers += f", against {percent(result.supervised.weight.value)} where it is supervised"
+        numbers += f"; one child alone has {percent(1 / pieces)}" * (
+            not config.process.unlike_paper
+        )
+        numbers += "."
     if own.stray.value >= SIZEABLE:
         numbers += (
-            f" Not told, they put {percent(own.stray.value)} of their probability on tokens that "
+            f" They also put {percent(own.stray.value)} of their probability on tokens that "
             "cannot come next."
         )
     opening = "At the held-out position"
@@ -88,9 +94,14 @@ def finding(result: Result) -> Finding:
 
 
 def learned(kl: float, baselines: Baselines) -> bool:
-    """Whether a supervised KL shows no failure. Only a measurable baseline can show one."""
-    none, subset = baselines
-    return (none <= MEASURABLE or kl < MARGIN * none) and (subset <= MEASURABLE or kl < subset)
+    """Whether a supervised KL shows no failure."""
+    return kl < _limit(baselines)
+
+
+def _limit(baselines: Baselines) -> float:
+    """Only a measurable baseline sets one."""
+    limits = (x * y for x, y in zip(baselines, (MARGIN, 1), strict=True) if x > MEASURABLE)
+    return min(limits, default=float("inf"))
 
 
 def _unlearned(result: Result, pieces: int) -> str:
@@ -100,17 +111,16 @@ def _unlearned(result: Result, pieces: int) -> str:
     weight = ""
     if own.weight.known:
         weight = f"give the evidence {percent(own.weight.value)} of Bayes's weight, and "
-    both = ", and under the second" * (own.baselines.best_subset > MEASURABLE and pieces > 1)
     return (
         "The models have not learned this inference even where it is supervised"
         f"{', so their held-out result means little' * result.hides}. In those contexts they "
-        f"{weight}have a KL of {number(own.kl.value)} nats, {_against(own, pieces)}. Models that "
-        f"have learned it stay under a tenth of the first{both}. Train for longer "
+        f"{weight}have an error of {number(own.kl.value)} nats, where {_against(own, pieces)}. "
+        f"Models that have learned it stay under {number(_limit(own.baselines))}. Train for longer "
         "(training.steps), or train a larger model."
     )
 
 
 def _against(own: Answers, pieces: int) -> str:
     none, subset = map(number, own.baselines)
-    one = " (one variable has only the empty one)" * (pieces == 1)
-    return f"against {none} with no evidence and {subset} with its best proper subset{one}"
+    one = ", since the evidence is one variable" * (pieces == 1)
+    return f"ignoring the evidence gives {none}, and the best use of only part of it {subset}{one}"

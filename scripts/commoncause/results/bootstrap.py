@@ -40,7 +40,8 @@ class Bootstrap:
         """Over models and contexts. Other dimensions stay. `within` is the range of any value."""
         cells, like = _cells(x, by_context)
         sums, sizes = self._by_seed(cells, x)
-        found = limits.mean(sums, sizes, within)
+        signed = (cells < 0).any() and (cells > 0).any()  # so 0 is no bound of this measure
+        found = limits.mean(sums, sizes, within or (limits.ENDLESS if signed else None))
         zeros, ones = ((cells == each).sum(axis=(0, 1)) for each in (0, 1))
         yes_or_no = (zeros + ones == sizes.sum(0)) & ((zeros * ones > 0) | (x.dtype == bool))
         if yes_or_no.any():
@@ -75,10 +76,10 @@ class Bootstrap:
 
     @quietly
     def two_level_mean(self, x: xr.DataArray) -> xr.DataArray:
-        """It allows for the luck of `history` too, which all the models share."""
+        """Of values from 0 to 1. It allows for the luck of the shared `history` too."""
         cells, like = _cells(x.mean("history"))
         sums, sizes = self._by_seed(cells, x)
-        value, low, high, pull = limits.mean(sums, sizes)
+        value, low, high, pull = limits.mean(sums, sizes, UNIT)
         by_seed = self._by_seed(_cells(x.transpose(..., "history"))[0], x)
         by_history = np.divide(*by_seed.sum(axis=1))
         by_history = by_history.reshape(like.size, count := x.sizes["history"])
@@ -87,7 +88,7 @@ class Bootstrap:
         means = [by_history[:, each].mean(axis=1) for each in drawn]
         below, above = np.quantile(means, [limits.TAIL, 1 - limits.TAIL], axis=0) - value
         low, high = value - np.hypot(value - low, below), value + np.hypot(high - value, above)
-        return _statistic(Limits(value, low, high, pull), sizes, like)
+        return _statistic(Limits(value, low.clip(0), high.clip(max=1), pull), sizes, like)
 
     @quietly
     def largest(self, statistic: xr.DataArray, *dims: str, absolute: bool = False) -> xr.DataArray:

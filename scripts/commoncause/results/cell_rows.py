@@ -82,6 +82,5 @@ def _row(ax: Axes, y: int, values: xr.DataArray, bounds: xr.DataArray) -> None:
             own, each = own.sel(stage="trained"), each.sel(stage="trained")
         known = own.dropna("model").values
         marks.dots(ax, known, at + marks.jitter(len(known)), **look)
-        value, low, high = each.values
-        ax.plot([low, high], [at, at], color=INK, linewidth=0.9)
-        ax.plot(value, at, look["marker"], mfc="white", mec=INK, ms=4)
+        marks.bar(ax, at, each, level=True)
+        ax.plot(each[0], at, look["marker"], mfc="white", mec=INK, ms=4)

@@ -11,7 +11,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 
 from commoncause.config.schema import FiguresConfig
-from commoncause.results import matching, page
+from commoncause.results import matching, page, wording
 
 # A formula is one word, and so is a short bracket.
 WORD = re.compile(r"(?:\\\$|\$[^$]*\$|\([^()$]{0,15}\)|\S)+")
@@ -22,7 +22,7 @@ def drawn(
     function: Callable[[xr.Dataset], Figure], numbers: xr.Dataset, settings: FiguresConfig
 ) -> Figure:
     """At the settings' width and font size, if the function starts from `style.new_figure`."""
-    with page.using(settings, numbers.attrs.get("seeds")):
+    with page.using(settings, wording.seeds(numbers)):
         figure = function(numbers)
         if page.narrow() and isinstance(figure, page.StyledFigure):
             fit(figure)

@@ -15,6 +15,7 @@ from commoncause.core.arrays import Array
 TAIL = 0.025  # the chance of missing the true value, on each side
 NEGLIGIBLE = 1e-3  # a value this near to a bound, beside the mean, counts as on it
 Range = tuple[float, float]
+ENDLESS: Range = (-np.inf, np.inf)
 
 
 class Limits(NamedTuple):
@@ -29,12 +30,17 @@ def student(seeds: Array | int, tail: float = TAIL) -> Array:
 
 
 def mean(sums: Array, sizes: Array, within: Range | None = None) -> Limits:
-    """Student's t, with room for the long tail of a quantity that is bounded on one side."""
+    """Student's t, with room for the long tail that points away from the nearer end of `within`.
+
+    With no known range, 0 may be such an end. An endless range gives Student's t alone.
+    """
     value, pull = _pooled(sums, sizes)
     seeds, by_seed = (sizes > 0).sum(0), sums / sizes
     t, error = student(seeds), np.sqrt((pull**2).sum(0) * (seeds - 1) / seeds)
 
-    # Skew points away from the nearer bound. With no known range, 0 may be a bound.
+    if within == ENDLESS:
+        return Limits(value, value - t * error, value + t * error, pull)
+
     least, most = within or (0, 0)
     bound = np.where(value - least <= most - value, least, most)
     side, gap = np.sign(value - bound), abs(value - bound)

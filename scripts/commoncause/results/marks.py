@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from commoncause.results import fitting, page, wording
+from commoncause.results import fitting, page
 from commoncause.results.style import GREY, GUIDE, INK, OTHERS, ROLE, log_axis
 
 DODGE = {"supervised": -0.18, "held-out": 0.18}
@@ -36,10 +36,21 @@ def strip(ax: Axes, x: float, values: xr.DataArray, width: float = 0.12, **style
 
 def estimate(ax: Axes, x: float, bounds: xr.DataArray, **style: Any) -> None:
     """An open marker, with a bar if there is an interval."""
-    value, low, high = bounds.values
-    ax.plot([x, x], [low, high], color=INK, linewidth=0.9, zorder=4, solid_capstyle="butt")
+    bar(ax, x, bounds, zorder=4, solid_capstyle="butt")
     marker = style.get("marker", "o")
-    ax.plot(x, value, marker, mfc="white", mec=style.get("color", INK), ms=4, zorder=5)
+    ax.plot(x, bounds.values[0], marker, mfc="white", mec=style.get("color", INK), ms=4, zorder=5)
+
+
+def bar(ax: Axes, at: float, bounds: xr.DataArray, level: bool = False, **style: Any) -> None:
+    """An interval, upright or level. A very lopsided one runs off the axis, to spare the dots."""
+    value, low, high = bounds.values
+    reach = max(3 * min(value - low, high - value), abs(value))
+    whole, kept = (
+        np.array([[at, at], ends][:: -1 if level else 1])
+        for ends in ([low, high], np.clip([low, high], value - reach, value + reach))
+    )
+    ax.add_artist(Line2D(*whole, color=INK, linewidth=0.9, **style))
+    ax.update_datalim(kept.T)
 
 
 def band(ax: Axes, x: Any, bounds: xr.DataArray, alpha: float = 0.2, **style: Any) -> None:
@@ -144,7 +155,7 @@ def key(label: str, **style: Any) -> Line2D:
 def legend(figure: Figure, handles: Sequence[Any], columns: int | None = None) -> None:
     """Below the panels, in fewer columns if it must. The figure grows by the rows that adds."""
     if seeds := page.SEEDS.get():
-        handles = [*handles, key(wording.counted(seeds, "seed"), linestyle="none")]
+        handles = [*handles, key(seeds, linestyle="none")]
     room, usual = 0.99 * figure.bbox.width, 0.0
     for count in range(columns or len(handles) or 1, 0, -1):
         made = figure.legend(handles=handles, loc="outside lower center", ncols=count)
@@ -172,6 +183,8 @@ def with_legend(figure: Figure) -> Figure:
         and not any(x.legends for x in parts)
     ):
         legend(figure, [])
+        added = 1.5 * figure.legends[0].get_window_extent().height / figure.dpi
+        figure.set_figheight(figure.get_figheight() + added)
     return figure
 
 

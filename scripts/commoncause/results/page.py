@@ -13,9 +13,7 @@ from commoncause.config.schema import FiguresConfig
 
 DEFAULT = FiguresConfig()
 _SETTINGS = ContextVar("figures", default=DEFAULT)
-SEEDS: ContextVar[int | None] = ContextVar(
-    "seeds", default=None
-)  # behind the figure, for its legend
+SEEDS = ContextVar("seeds", default="")  # what a legend says of the seeds behind its figure
 
 # In points, at the default font size.
 _SIZES = {
@@ -43,7 +41,7 @@ FILES: dict[Any, Any] = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsa
 
 
 @contextmanager
-def using(settings: FiguresConfig, seeds: int | None = None) -> Iterator[None]:
+def using(settings: FiguresConfig, seeds: str = "") -> Iterator[None]:
     """For the figures made inside. A `draw` takes only numbers, so the settings go around it."""
     before = _SETTINGS.set(settings), SEEDS.set(seeds)
     try:

@@ -55,7 +55,7 @@ def draw(numbers: xr.Dataset) -> Figure:
         style.title(ax, letter, style.literal(panel.title))
         (panel.dots_in_rows if len(panel.rows) <= NAMED else panel.lines)(ax)
     untrained = [marks.untrained_key()] * ("stage" in numbers.dims)
-    marks.role_legend(figure, marks.estimate_key(), *untrained)
+    marks.role_legend(figure, marks.estimate_key("estimate, 95% interval"), *untrained)
     fitting.fit(figure)  # at any width, since the titles are the user's
     return figure
 
@@ -94,9 +94,8 @@ class _Panel:
                 known = _stage(self.dots.isel(row).sel(role), "trained").values.ravel()
                 known = known[np.isfinite(known)]
                 marks.dots(ax, known, at + marks.jitter(len(known), 0.1), size=9, **look)
-            value, low, high = _stage(here, "trained").values
-            ax.plot([low, high], [at, at], color=style.INK, linewidth=0.9)
-            ax.plot(value, at, look["marker"], mfc="white", mec=look["color"], ms=4)
+            marks.bar(ax, at, trained := _stage(here, "trained"), level=True)
+            ax.plot(trained[0], at, look["marker"], mfc="white", mec=look["color"], ms=4)
             if "stage" in here.dims:
                 ax.plot(_stage(here, "untrained")[0], at, "x", color=style.GREY, ms=4)
         ax.set_yticks(range(len(self.rows)), map(self.label, self.rows))

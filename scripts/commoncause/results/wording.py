@@ -48,19 +48,31 @@ def family(numbers: xr.Dataset) -> str:
     return ", ".join(counts)
 
 
-def intervals(numbers: xr.Dataset) -> str:
-    """What stands behind a figure's estimates, and why any of them has no interval."""
-    if (seeds := numbers.attrs.get("seeds")) is None:  # an earlier version's file
+def seeds(numbers: xr.Dataset) -> str:
+    """For a legend. An earlier version's file does not count its seeds."""
+    if "seeds" not in numbers.attrs:
         return ""
-    estimates = [x for x in numbers.values() if "bound" in x.dims and "low" in x["bound"]]
-    if not estimates:
-        return f"This rests on {counted(seeds, 'seed')}."
-    if seeds == 1:
+    return counted(numbers.attrs["seeds"], "seed") + "; no bar: no interval" * _lacking(numbers)
+
+
+def intervals(numbers: xr.Dataset) -> str:
+    """For a caption: what stands behind the estimates, and why any of them has no interval."""
+    if (count := numbers.attrs.get("seeds")) is None:
+        return ""
+    if not _estimates(numbers):
+        return f"This rests on {counted(count, 'seed')}."
+    if count == 1:
         return "This rests on 1 seed, which gives no intervals."
-    lacking = any(
-        (x.isel(bound=0).notnull() & x.sel(bound="low").isnull()).any() for x in estimates
-    )
-    return f"The intervals are 95%, over {seeds} seeds." + f" {NO_INTERVAL}" * lacking
+    return f"The intervals are 95%, over {count} seeds." + f" {NO_INTERVAL}" * _lacking(numbers)
+
+
+def _estimates(numbers: xr.Dataset) -> list[xr.DataArray]:
+    return [x for x in numbers.values() if "bound" in x.dims and "low" in x["bound"]]
+
+
+def _lacking(numbers: xr.Dataset) -> bool:
+    gaps = (x.isel(bound=0).notnull() & x.sel(bound="low").isnull() for x in _estimates(numbers))
+    return any(x.any() for x in gaps)
 
 
 def counted(count: int | xr.DataArray, noun: str) -> str:

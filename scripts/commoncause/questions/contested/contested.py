@@ -1,4 +1,4 @@
-"""The three claims that the paper's protocol does not reproduce, cell by cell."""
+"""The three claims whose tests the paper's protocol misses furthest, cell by cell."""
 
 import pandas as pd
 import xarray as xr
@@ -10,7 +10,7 @@ from commoncause.results.bootstrap import interval
 from commoncause.results.cell_rows import Column
 from commoncause.results.study import Study
 
-title = "The three claims that differ"
+title = "The three contested claims"
 section = "Contested"
 needs = ("writer_shares",)
 compares_cells = True

@@ -8,7 +8,7 @@ import numpy as np
 
 from commoncause.config.process import ProcessConfig
 from commoncause.config.schema import Config
-from commoncause.process.baselines import MEASURABLE, Baselines, baselines
+from commoncause.process.baselines import MEASURABLE, baselines
 from commoncause.process.cases import cases_of
 from commoncause.process.nets import Process
 from commoncause.results import matching
@@ -16,12 +16,6 @@ from commoncause.results.wording import number
 
 MOST_NAMED = 8  # variables that a sentence lists
 CANDIDATES = 5  # the variables that tell most, among which a better pair is looked for
-FAULTS = (  # by baseline
-    "There is too little to measure. The evidence ({given}) moves Bayes's answer by at most "
-    "{size} nats",
-    "A failure to combine the evidence ({given}) would be too small to measure, though a success "
-    "can still show. Its best subset comes within {size} nats of Bayes",
-)
 
 
 def warnings(cells: Iterable[Config]) -> list[str]:
@@ -31,32 +25,27 @@ def warnings(cells: Iterable[Config]) -> list[str]:
 
 def _warnings(config: Config) -> Iterator[str]:
     process, given = config.process, tuple(config.process.given)
-    found = np.full((len(process.contexts), len(FAULTS)), np.nan)
+    moved = np.full(len(process.contexts), np.nan)
     for context in {context for each in config.held_out_sets for context in each}:
-        found[context] = _baselines(process, context, given)
-    none, subset = (found <= MEASURABLE).T
-    for baseline, faint in enumerate([none, subset & ~none]):
-        if faint.any():
-            context = int(np.where(faint, found[:, baseline], -1).argmax())  # the nearest miss
-            names = ", ".join(given) if len(given) <= MOST_NAMED else f"{len(given)} variables"
-            fault = FAULTS[baseline].format(given=names, size=number(found[context, baseline]))
-            yield (
-                f"{fault} in the held-out contexts ({matching.named(config, faint)}), and it takes "
-                f"over {MEASURABLE} to stand out from a model's noise. "
-                + _advice(process, context, baseline)
-            )
+        moved[context] = _moved(process, context, given)
+    if (faint := moved <= MEASURABLE).any():
+        context = int(np.where(faint, moved, -1).argmax())  # the nearest miss
+        names = ", ".join(given) if len(given) <= MOST_NAMED else f"{len(given)} variables"
+        yield (
+            f"There is too little to measure. The evidence ({names}) moves Bayes's answer by at "
+            f"most {number(moved[context])} nats in the held-out contexts "
+            f"({matching.named(config, faint)}), and it takes over {MEASURABLE} to stand out from "
+            f"a model's noise. {_advice(process, context)}"
+        )
 
 
-def _advice(process: ProcessConfig, context: int, baseline: int) -> str:
-    """What would raise that baseline in that context: another p, or other evidence."""
+def _advice(process: ProcessConfig, context: int) -> str:
+    """What would move the answer further in that context: another p, or other evidence."""
     levels = (0.7, 0.8, 0.9) if process.is_fork else (0.8, 0.9, 1)
     contexts = tuple(process.contexts[context].model_copy(update={"p": (p,)}) for p in levels)
     others, given = process.model_copy(update={"contexts": contexts}), tuple(process.given)
-    by_p = {p: _baselines(others, c, given)[baseline] for c, p in enumerate(levels)}
-    by_evidence = {
-        ", ".join(x): _baselines(process, context, x)[baseline]
-        for x in _evidence(process, context, baseline)
-    }
+    by_p = {p: _moved(others, c, given) for c, p in enumerate(levels)}
+    by_evidence = {", ".join(x): _moved(process, context, x) for x in _evidence(process, context)}
     advice = []
     if by_p[p := max(by_p, key=by_p.__getitem__)] > MEASURABLE:
         advice.append(f"A context of p = {p} (process.contexts) would give {number(by_p[p])}.")
@@ -71,19 +60,20 @@ def _advice(process: ProcessConfig, context: int, baseline: int) -> str:
     return " ".join(advice)
 
 
-def _evidence(process: ProcessConfig, context: int, baseline: int) -> list[tuple[str, ...]]:
-    """Single variables and pairs worth trying. Only a pair can be combined."""
-    ranked = sorted(process.shown, key=lambda x: -_baselines(process, context, (x,)).no_evidence)
+def _evidence(process: ProcessConfig, context: int) -> list[tuple[str, ...]]:
+    """Single variables and pairs worth trying."""
+    ranked = sorted(process.shown, key=lambda x: -_moved(process, context, (x,)))
     best = [x for x in process.shown if x in ranked[:CANDIDATES]]
-    sizes = range(1 + baseline, min(3, len(process.shown)))
+    sizes = range(1, min(3, len(process.shown)))
     return [x for size in sizes for x in combinations(best, size)]
 
 
 @cache
-def _baselines(config: ProcessConfig, context: int, given: Sequence[str]) -> Baselines:
+def _moved(config: ProcessConfig, context: int, given: Sequence[str]) -> float:
+    """How far this evidence moves Bayes's answer, in nats."""
     process = _process(config)
     variables = [process.names.index(name) for name in given]
-    return baselines(process, context, cases_of(process, context, variables))
+    return baselines(process, context, cases_of(process, context, variables)).no_evidence
 
 
 _process = cache(Process)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from commoncause.results import marks, page, reflow, style, tidy, wording
+from commoncause.results import marks, reflow, style, tidy, wording
 from commoncause.results.bootstrap import UNIT, by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, OTHERS
@@ -81,8 +81,7 @@ def draw(numbers: xr.Dataset) -> Figure:
         row[1].tick_params(labelleft=reflow.starts_line(row[1]))
         style.title(row[0], letter, "slot 1")
         models = wording.family(here)
-        space = "\n" if page.narrow() else " "
-        row[0].set_ylabel(f"sparse in layer {family}{space}({models})\nrecovery")
+        row[0].set_ylabel(f"sparse in layer {family}\n({models})\nrecovery")
         for ax, layer in zip(row[2:], layers, strict=True):
             image = ax.imshow(here["pattern"].sel(layer=layer), cmap="Greys", vmin=0, vmax=1)
             share = wording.number(here["positional_share_mean"][0])
@@ -95,7 +94,7 @@ def draw(numbers: xr.Dataset) -> Figure:
         row[2].set_ylabel("query position")
         figure.colorbar(image, row[-1].inset_axes((1.06, 0, 0.06, 1)), label="mean attention")
     handles = [Patch(color=c, label=x) for c, x in zip(OTHERS, DONORS.values(), strict=False)]
-    marks.legend(figure, handles)
+    marks.legend(figure, [*handles, marks.key("95% interval", color=style.INK)])
     return figure
 
 
@@ -108,7 +107,7 @@ def _recovery(ax: Axes, numbers: xr.Dataset) -> None:
             here, at = numbers.sel(patch=patch, donor=donor), x + 0.28 * (index - 1)
             ax.bar(at, here["recovery_mean"][0], 0.26, color=OTHERS[index])
             marks.strip(ax, at, here["recovery"], 0.07, size=2.5, color=style.INK, zorder=3)
-            ax.vlines(at, *here["recovery_mean"][1:], color=style.INK, linewidth=0.9, zorder=4)
+            marks.bar(ax, at, here["recovery_mean"], zorder=4)
     marks.categories(ax, [patch.removeprefix("layer ") for patch in patches])
     ax.use_sticky_edges = False
     ax.axhline(0, color=GREY, linewidth=0.5)

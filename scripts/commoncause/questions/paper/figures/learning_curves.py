@@ -68,6 +68,7 @@ def draw(numbers: xr.Dataset) -> Figure:
             face = INK if checkpoint == numbers.attrs["checkpoint"] else "white"
             size = 6 if marker == "*" else 3.5
             look: dict[str, Any] = {"mfc": face, "mec": INK, "mew": 0.5, "ms": size}
+            look["zorder"] = 3 + (face == INK)  # checkpoints may coincide
             ax.plot(here["checkpoint_step"], here[f"{name}_chosen"], marker, **look)
             ax.lines[-1].set_label(checkpoint + " (analysed)" * (face == INK))
         ax.set_yscale("log")

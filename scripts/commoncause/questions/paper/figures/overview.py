@@ -104,7 +104,7 @@ def draw(numbers: xr.Dataset) -> Figure:
     style.title(gain, "e", "Gain: at the read-out")
     _bars(gain, numbers["log_odds"], "case", list(numbers["log_odds_bayes"].values))
     gain.set_ylabel(r"|parent's log-odds| / $\lambda$")
-    marks.role_legend(figure, marks.key("Bayes", **GUIDE))
+    marks.role_legend(figure, marks.key("Bayes", **GUIDE), marks.key("95% interval", color=INK))
     return figure
 
 
