@@ -1,4 +1,4 @@
-# Do the settings that the paper leaves open explain the three claims that differ?
+# Do the settings that the paper leaves open explain the three contested claims?
 # The paper's protocol for a fifth of its steps, with one setting changed at a time: 90 minutes on one AVX2 core.
 
 study: open-points

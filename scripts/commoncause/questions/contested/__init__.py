@@ -1,3 +1,3 @@
-"""What becomes of the three claims that differ, under other readings of the paper?"""
+"""What becomes of the three contested claims, under other readings of the paper?"""
 
 FILES = ("writer_shares.py", "contested.py")
