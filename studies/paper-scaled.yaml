@@ -1,0 +1,44 @@
+# A second reading of the paper: its protocol with the embeddings scaled by √width, and nothing else changed.
+# Every setting of the recipe is given, so that an edit to config.yaml cannot change it.
+
+study: paper-scaled
+checkpoint: selected  # as in the paper: chosen with the held-out answers in view
+seeds: [42, 100, 110, 120, 130, 140, 150, 200, 300, 400, 500, 600, 700, 800, 900]
+held_out: [1]
+
+process:
+  net: fork
+  contexts: [0.7, 0.8, 0.9]
+  children: 2
+  latent: []
+  hide_after: null
+  triplets: 60
+  sampling: stratified
+
+model:
+  layers: 2
+  heads: 1
+  width: 16
+  mlp_width: 16
+  max_positions: 1000
+  init: torch
+  embedding_scale: 4
+  embeddings: free
+  shared_layers: false
+  final_norm: layer
+  positions: sinusoidal
+
+training:
+  steps: 20000
+  batch_size: 384
+  learning_rate: 0.05
+  decay_share: 0
+  weight_decay: 0.1
+  decay_on: all
+  betas: [0.9, 0.999]
+  clip_norm: 1
+
+validation:
+  sequences: 4800
+  every: 10
+  seed: 0
