@@ -56,6 +56,7 @@ def bar(ax: Axes, at: float, bounds: xr.DataArray, level: bool = False, **style:
 def band(ax: Axes, x: Any, bounds: xr.DataArray, alpha: float = 0.2, **style: Any) -> None:
     """A line, with its interval shaded."""
     value, low, high = bounds.transpose("bound", ...).values
+    low, high = np.fmin(low, value), np.fmax(high, value)  # a point where all seeds agree has none
     ax.fill_between(x, low, high, color=style["color"], alpha=alpha, linewidth=0)
     ax.plot(x, value, **style)
 
