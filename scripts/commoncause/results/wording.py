@@ -52,7 +52,9 @@ def seeds(numbers: xr.Dataset) -> str:
     """For a legend. An earlier version's file does not count its seeds."""
     if "seeds" not in numbers.attrs:
         return ""
-    return counted(numbers.attrs["seeds"], "seed") + "; some intervals do not exist" * _lacking(numbers)
+    return counted(numbers.attrs["seeds"], "seed") + "; some intervals do not exist" * _lacking(
+        numbers
+    )
 
 
 def intervals(numbers: xr.Dataset) -> str:

@@ -1,4 +1,4 @@
-"""The claims on the sparse layer and the writers, which the paper's protocol misses, cell by cell."""
+"""The claims on the sparse layer and the writers, whose tests the paper's protocol misses."""
 
 import pandas as pd
 import xarray as xr
