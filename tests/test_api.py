@@ -271,7 +271,7 @@ def test_an_analysis_of_ones_own_is_run_on_every_model():
 
 
 def test_summaries_equal_those_made_stage_by_stage_through_files(tmp_path):
-    study = small_study(tmp_path, checkpoint="blind")
+    study = small_study(tmp_path, lambda *x: random_run(*x))  # which do not pass for learners
     runs = [random_run(study.config, (0,), seed) for seed in study.config.seeds]
     settings = {key: SMALL[key] for key in ("probe", "bootstrap")}
     for name in ("fig01", "curves", "scorecard"):

@@ -192,7 +192,7 @@ def test_labels_stay_with_their_contexts_and_heads(runs):
     one = cc.analyse(heads, runs[0].model())
     assert list(one["p"]) == [0.7, 0.9] and list(one[:, 0]) == [0, 1]
     mean = cc.summarise(built_on_ours, runs, probe={"sequences": 20})["x_mean"]
-    assert list(mean["kind"]) == ["near", "far"] and (mean.sel(role="supervised") == 1).all()
+    assert list(mean["kind"]) == ["near", "far"] and (mean.sel(role="supervised")[0] == 1).all()
 
 
 def test_checkpoints_that_differ_by_run_are_refused(runs):

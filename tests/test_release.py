@@ -32,6 +32,8 @@ def test_names_and_arguments_stay_and_new_arguments_are_optional():
         if name in NOW_BLIND:
             arguments = json.loads(json.dumps(arguments).replace("'selected'", "'blind'"))
         assert name in today
+        required = [x for x, _, default in arguments if default is True]  # each may gain a default
+        today[name] = [[x, kind, x in required or default] for x, kind, default in today[name]]
         assert [x for x in today[name] if x in arguments] == arguments, name
         positional = [x for x in arguments if x[1] == "POSITIONAL_OR_KEYWORD"]
         assert today[name][: len(positional)] == positional, name

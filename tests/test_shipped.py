@@ -88,7 +88,7 @@ def test_a_missing_or_damaged_file_is_named(copy):
 
 
 def test_another_recipe_or_run_is_named(copy):
-    other = reading.resolve(CONFIG.model_dump() | {"training": {"steps": 20_000}})
+    other = reading.resolve(reading.merge(CONFIG.model_dump(), {"training": {"weight_decay": 0.2}}))
     with pytest.raises(
         UserError, match=f"{copy.name}: trained with training.weight_decay = 0.1, but"
     ):

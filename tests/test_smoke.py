@@ -124,7 +124,7 @@ class TestReruns:
         assert "train" not in study.plan("--forceall")
 
     def test_other_spellings_rerun_nothing(self, study):
-        sections = SMOKE.replace("steps: 300", "learning_rate: 5e-2\n  steps: 3e2").split("\n\n")
+        sections = SMOKE.replace("steps: 300", "steps: 3e2").replace("0.05", "5e-2").split("\n\n")
         text = "\n\n".join(reversed(sections)).replace("[1, 2]", "[2, '1']")
         (study.folder / "study.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
         assert not study.plan()

@@ -153,7 +153,7 @@ def test_a_file_holds_no_padding(path):
 
 def test_the_last_releases_format_2_opens_whole(path):
     old, new = storage.read(APPENDED), again(AWKWARD, path)
-    xr.testing.assert_identical(old.assign_attrs(commit=new.commit), new)
+    xr.testing.assert_identical(old.assign_attrs(commit=new.commit, libraries=new.libraries), new)
     assert list(old.variables) == list(new.variables)
 
 

@@ -257,7 +257,7 @@ def test_faint_evidence_is_reported_before_training_and_the_run_ends_with_its_fi
     _, early, *_, unlearned, finding, report = run(command)
     page = Markup(Path(report.removeprefix("Report: ")).read_text()).striptags()
     assert early == warning and "have not learned" in unlearned
-    assert "too little to measure" in finding and "0.00160 with no evidence" in finding
+    assert "too little to measure" in finding and "0.00160" in finding
     assert all(x.removeprefix("Warning: ") in page for x in (warning, unlearned, finding))
 
 

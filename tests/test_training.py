@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import oracle
+import released
 from commoncause import load_model
 from commoncause.config import reading
 from commoncause.config.recipe import recipe_hash
@@ -30,7 +31,7 @@ PARAMETERS = Parameters(ModelConfig(), 19)
 
 def trainer(engine="fused", held_out=(0,), threads=1, validation=None, **training):
     recipe = Recipe(
-        training={"steps": 20, "batch_size": 16} | training,
+        training={"steps": 20, "batch_size": 16} | released.OLD_DEFAULTS["training"] | training,
         validation={"sequences": 32, "every": 5} | (validation or {}),
     )
     return Trainer(recipe, held_out, 7, choose_engine(recipe, engine, threads=threads)[0])
@@ -74,8 +75,11 @@ def test_training_follows_torchs_adamw_in_float64(engine, clip_norm):
     assert run.curve[1:, 1] == pytest.approx([np.mean(losses[:5]), np.mean(losses[5:])], rel=1e-4)
 
 
-def test_the_rate_is_constant_by_default():
-    assert {learning_rate(TrainingConfig(), step) for step in (1, 1500, 3000)} == {0.05}
+def test_the_rate_falls_over_the_second_half_unless_it_is_told_not_to():
+    steps, constant = (1, 1500, 2251, 3000), TrainingConfig(decay_share=0)
+    rates = [learning_rate(TrainingConfig(), step) for step in steps]
+    assert rates == pytest.approx([0.03, 0.03, 0.015, 0.03 / 1500])
+    assert {learning_rate(constant, step) for step in steps} == {0.03}
 
 
 def test_initial_weights_have_torchs_default_distributions():

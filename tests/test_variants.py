@@ -119,7 +119,8 @@ def test_learned_positions_over_chunks_lengths_and_threads():
 @pytest.mark.parametrize("engine", ["fused", "torch"])
 @mixed
 def test_clipping_adam_and_decay_act_on_the_trained_parameters(model, engine):
-    recipe = Recipe(**brief(model, steps=5, clip_norm=0.3, weight_decay=2, learning_rate=0.01))
+    rate = {"learning_rate": 0.01, "decay_share": 0}
+    recipe = Recipe(**brief(model, steps=5, clip_norm=0.3, weight_decay=2, **rate))
     ours = Trainer(recipe, (0,), 7, choose_engine(recipe, engine)[0])
     linear = ours.trainable
     theta = linear.unpack(torch.tensor(linear.initial(7), dtype=torch.float64))

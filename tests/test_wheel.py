@@ -199,7 +199,7 @@ def test_the_tutorial_takes_a_nets_file_to_its_report(user, tmp_path, page):
     assert user.run(tmp_path, "python", "-c", first) == block("text")
     user.run(tmp_path, "commoncause", "run", *shlex.split(block("sh"))[1:], "least.json")
     (tmp_path / "machine.bif").unlink()  # neither the models nor the page need it
-    assert "slope_held_out" in user.run(tmp_path, "python", "-c", last)
+    assert "kl_no_evidence" in user.run(tmp_path, "python", "-c", last)
     assert cc.load_model(*tmp_path.glob("results/models/*/*.nc")).process.symbols[0] == "Load=light"
     page.goto((tmp_path / "results/machine/report.html").as_uri())
     sections = ["Inferences", "Independence", "Indirect", "Latents", "Explorer"]

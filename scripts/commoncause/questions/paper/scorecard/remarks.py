@@ -8,8 +8,7 @@ from commoncause.results.bootstrap import POSITIVE, interval
 from commoncause.results.study import Study
 
 IDENTITY = "recovery_sum"
-# The other remarks put the estimate in words.
-CAVEATS = (IDENTITY, "sibling_coupling", "parent_sensitivity")
+CAVEATS = (IDENTITY, "sibling_coupling")  # the other remarks put the estimate in words
 
 
 def remarks(study: Study) -> dict[str, str]:
@@ -19,7 +18,6 @@ def remarks(study: Study) -> dict[str, str]:
     return {
         "sparse_layer_one": f"Layer 1 is the sparse one in {first}.",
         IDENTITY: "An identity: the patched pairs are symmetric, so any model gives 1.",
-        "parent_sensitivity": "Bayes has 0.60, so a model can miss this test by being too exact.",
         "sibling_coupling": _order_over_p(study),
         **dict.fromkeys(("top_writer", "second_writer"), _order_of_writers(gain)),
     }
