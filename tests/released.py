@@ -38,7 +38,7 @@ IMPORTS = {
     "figures.marks": None,
     "figures.style": None,
 }
-MOVED = {"statistics": "results.bootstrap", "study": "results.study", "wording": "results.wording"}
+MOVED = {"statistics": "results.intervals", "study": "results.study", "wording": "results.wording"}
 MOVED |= {"figures.marks": "results.marks", "figures.style": "results.style"}
 BATCHES = [("paper", (0,), 42), ("paper", (2,), 900), ("smoke", (0, 2), 1)]
 BATCHES += [("generalise", (1,), 1001), ("children", (1,), 100), ("uneven", (), 110)]

@@ -22,7 +22,7 @@ from commoncause.questions.models import headline, measurable
 from commoncause.report import finding
 from commoncause.report.lead import Estimate
 from commoncause.results import matching
-from commoncause.results.bootstrap import ROLES
+from commoncause.results.intervals import ROLES
 from nets import ASIA, CANCER, enumerations, random_process
 from small_studies import random_run
 

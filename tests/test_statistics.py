@@ -12,10 +12,10 @@ from commoncause.config.schema import BootstrapConfig
 from commoncause.questions.paper.foreign_planes import foreign_plane_drop
 from commoncause.questions.paper.scorecard.verdicts import Target, verdict
 from commoncause.results import roles
-from commoncause.results.bootstrap import (
+from commoncause.results.intervals import (
     POSITIVE,
     UNIT,
-    Bootstrap,
+    Estimator,
     by_family,
     by_role,
     interval,
@@ -29,7 +29,7 @@ VALUES = np.random.default_rng(0).lognormal(size=200)
 
 
 def boot_of(seeds):
-    return Bootstrap(range(seeds), CONFIG)
+    return Estimator(range(seeds), CONFIG)
 
 
 def cells(values, *dims):
@@ -138,7 +138,7 @@ def test_a_large_result_takes_little_memory():
     x = cells(np.random.default_rng(0).normal(size=(9, 3, 2, 20_000)), "context", "stage", "unit")
     x = x.assign_coords(held_out=(("model", "context"), np.tile(np.eye(3, dtype=bool), (3, 1))))
     tracemalloc.start()
-    numbers = roles.estimates(Bootstrap(np.arange(3).repeat(3), BootstrapConfig()), {"x": x})
+    numbers = roles.estimates(Estimator(np.arange(3).repeat(3), BootstrapConfig()), {"x": x})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert numbers["x_mean"].notnull().all() and peak < 200e6
@@ -148,30 +148,30 @@ def test_a_large_result_takes_little_memory():
 def test_copies_of_a_seeds_model_do_not_narrow_the_interval(name):
     values = VALUES[:15] > 1 if name == "share" else VALUES[:15]
     alone = getattr(boot_of(15), name)(cells(values))
-    copied = getattr(Bootstrap(np.arange(15).repeat(3), CONFIG), name)(cells(values.repeat(3)))
+    copied = getattr(Estimator(np.arange(15).repeat(3), CONFIG), name)(cells(values.repeat(3)))
     np.testing.assert_allclose(interval(copied), interval(alone))
 
 
 def test_a_pooled_ratio_is_a_ratio_of_sums_over_cells_that_have_both():
-    ratio = Bootstrap([1, 2, 3], CONFIG).ratio(cells([1, 9, nan]), cells([10, 10, 1000]))
+    ratio = Estimator([1, 2, 3], CONFIG).ratio(cells([1, 9, nan]), cells([10, 10, 1000]))
     np.testing.assert_allclose(interval(ratio), [0.5, *stats.t.interval(0.95, 1, 0.5, 0.4)])
 
 
 def test_the_median_of_an_even_count_skips_missing_cells():
     values = cells([[1, nan], [2, 10], [4, nan]], "context")
-    assert Bootstrap([1, 2, 3], CONFIG).median(values)[0] == 3
+    assert Estimator([1, 2, 3], CONFIG).median(values)[0] == 3
 
 
 @pytest.mark.parametrize("name", ["mean", "median"])
 def test_one_seed_has_no_interval_and_no_cell_has_no_value(name):
-    statistic = getattr(Bootstrap([1, 1, 2], CONFIG), name)
+    statistic = getattr(Estimator([1, 1, 2], CONFIG), name)
     np.testing.assert_array_equal(interval(statistic(cells([1, 3, nan]))), [2, nan, nan])
     assert interval(statistic(cells([nan] * 3))).isnull().all()
 
 
 def test_two_levels_see_the_spread_of_histories():
     histories = np.random.default_rng(0).uniform(size=400)
-    alike, boot = cells([histories] * 3, "history"), Bootstrap([1, 2, 3], CONFIG)
+    alike, boot = cells([histories] * 3, "history"), Estimator([1, 2, 3], CONFIG)
     value, low, high = interval(boot.two_level_mean(alike)).values
     assert value == pytest.approx(histories.mean())
     assert high - low == pytest.approx(2 * 1.96 * stats.sem(histories), rel=0.05)
@@ -181,7 +181,7 @@ def test_roles_families_and_deficits():
     held_out = [[True, False, False], [False, True, True]]
     x = cells([[1, 2, 4], [8, 16, 32]], "context")
     x = x.assign_coords(held_out=(x.dims, held_out))
-    boot = Bootstrap([1, 2], CONFIG)
+    boot = Estimator([1, 2], CONFIG)
     np.testing.assert_allclose(boot.mean(by_role(x))[0], [14 / 3, 49 / 3])
     families = boot.mean(by_family(x, cells([2, 1]).assign_coords(seed=("model", [1, 2]))))
     np.testing.assert_allclose(families[0], [56 / 3, 7 / 3])
@@ -226,7 +226,7 @@ def test_verdicts(target, bounds, expected):
 
 def test_models_are_matched_to_seeds_by_their_labels():
     seeds = [1, 1, 2, 2]
-    boot = Bootstrap(seeds, BootstrapConfig(resamples=100))
+    boot = Estimator(seeds, BootstrapConfig(resamples=100))
     x = xr.DataArray([0.0, 0, 4, 4], {"seed": ("model", seeds)}, "model")
     for statistic in (boot.mean, boot.median):
         xr.testing.assert_equal(interval(statistic(x[[0, 2, 1, 3]])), interval(statistic(x)))
@@ -238,5 +238,5 @@ def test_models_are_matched_to_seeds_by_their_labels():
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize(("values", "mean"), [([np.inf, 1], np.inf), ([np.inf, -np.inf], np.nan)])
 def test_an_infinity_gives_no_finite_mean(values, mean):
-    boot = Bootstrap([1, 2], BootstrapConfig(resamples=100))
+    boot = Estimator([1, 2], BootstrapConfig(resamples=100))
     np.testing.assert_equal(boot.mean(xr.DataArray(values, dims="model")).values[0], mean)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from commoncause.core.errors import UserError
     from commoncause.core.installation import SNAKEFILE
     from commoncause.results import marks, style, wording
-    from commoncause.results.bootstrap import by_role, interval
+    from commoncause.results.intervals import by_role, interval
     from commoncause.results.study import Study
 
 __all__ = [
@@ -60,7 +60,7 @@ _HOMES = {
     "api.tools": ("cell_means", "context_means", "kl_to_bayes", "masks"),
     "core.errors": ("UserError",),
     "core.installation": ("SNAKEFILE",),
-    "results.bootstrap": ("by_role", "interval"),
+    "results.intervals": ("by_role", "interval"),
     "results.study": ("Study",),
 }
 _MODULES = ("marks", "style", "wording")  # of commoncause.results

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from commoncause.config.schema import BootstrapConfig
-from commoncause.results.bootstrap import POSITIVE, Bootstrap, interval
+from commoncause.results.intervals import POSITIVE, Estimator, interval
 
 SEEDS = (2, 3, 5, 10, 15)
 STUDIES = 4000
@@ -19,7 +19,7 @@ class Simulation:
 
     def __init__(self, seeds: int) -> None:
         self.seeds, self.random = np.arange(seeds).repeat(3), np.random.default_rng(seeds)
-        self.boot = Bootstrap(self.seeds, BootstrapConfig())
+        self.boot = Estimator(self.seeds, BootstrapConfig())
 
     def normal(self, shared: float = 1) -> xr.DataArray:
         """Standard normal values. `shared` is the part of the variance that the seed sets."""

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from commoncause.results import cells, wording
-from commoncause.results.bootstrap import BOUNDS
+from commoncause.results.intervals import BOUNDS
 
 MOST_ROWS = 8
 ACROSS = ("stage", "role")

@@ -10,7 +10,7 @@ import xarray as xr
 from commoncause.config.schema import Config
 from commoncause.process.baselines import Baselines
 from commoncause.results import matching
-from commoncause.results.bootstrap import POSITIVE, UNIT, interval
+from commoncause.results.intervals import POSITIVE, UNIT, interval
 from commoncause.results.study import Study, held_out, supervised
 
 RANGES = {"example": UNIT, "kl": POSITIVE, "kl_whole": POSITIVE, "stray": UNIT}

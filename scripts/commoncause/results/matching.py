@@ -10,7 +10,7 @@ import xarray as xr
 from commoncause.config import sweep
 from commoncause.config.schema import Config
 from commoncause.core.arrays import Array
-from commoncause.results.bootstrap import ROLES
+from commoncause.results.intervals import ROLES
 from commoncause.results.pooling import context_labels
 
 MOST_NAMED = 4  # contexts that a sentence lists

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from commoncause.core.errors import UserError
 from commoncause.results import cells, fitting, marks, page, roles, style, wording
-from commoncause.results.bootstrap import BOUNDS, by_role
+from commoncause.results.intervals import BOUNDS, by_role
 from commoncause.results.study import Study
 from commoncause.results.tidy import Panels
 

@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from commoncause.results.bootstrap import POSITIVE, UNIT, Bootstrap, by_role, interval
+from commoncause.results.intervals import POSITIVE, UNIT, Estimator, by_role, interval
 from commoncause.results.limits import Range
 
 # The range of a built-in measure, by how its name starts.
@@ -16,7 +16,7 @@ def range_of(measure: str) -> Range | None:
 
 
 def estimates(
-    boot: Bootstrap, measures: dict[str, xr.DataArray], *, built_in: bool = True
+    boot: Estimator, measures: dict[str, xr.DataArray], *, built_in: bool = True
 ) -> xr.Dataset:
     """Each measure by model, and as `<measure>_mean` with its interval. Other dimensions stay."""
     numbers = {}

@@ -8,7 +8,7 @@ import xarray as xr
 
 from commoncause.config.schema import Config
 from commoncause.results import matching
-from commoncause.results.bootstrap import Bootstrap
+from commoncause.results.intervals import Estimator
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Study:
         return {"checkpoint": self.config.checkpoint, "seeds": len(self.config.seeds)}
 
     @cached_property
-    def boot(self) -> Bootstrap:
+    def boot(self) -> Estimator:
         seeds = next(each["seed"] for each in self.pooled.values() if "seed" in each.coords)
-        return Bootstrap(seeds.values, self.config.bootstrap)
+        return Estimator(seeds.values, self.config.bootstrap)
 
     def if_matched(self, x: xr.DataArray) -> xr.DataArray:
         """For what sets one role against the other: NaN if their contexts differ too."""

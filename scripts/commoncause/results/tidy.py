@@ -12,7 +12,7 @@ import xarray as xr
 
 from commoncause.core.errors import UserError
 from commoncause.core.files import atomic
-from commoncause.results.bootstrap import BOUNDS, ROLES
+from commoncause.results.intervals import BOUNDS, ROLES
 
 Quantities = dict[str, xr.DataArray]
 Panels = Mapping[str, Mapping[str, xr.DataArray]]  # by panel, then by quantity

@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.scorecard.estimates import writer_claims
 from commoncause.results import cell_rows, cells, tidy, wording
-from commoncause.results.bootstrap import interval
 from commoncause.results.cell_rows import Column
+from commoncause.results.intervals import interval
 from commoncause.results.study import Study
 
 title = "The three contested claims"

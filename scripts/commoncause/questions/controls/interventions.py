@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import POSITIVE, UNIT, by_role, interval
+from commoncause.results.intervals import POSITIVE, UNIT, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, GUIDE, INK, OTHERS
 

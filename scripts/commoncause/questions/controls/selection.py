@@ -5,7 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import POSITIVE, by_role, interval
+from commoncause.results.intervals import POSITIVE, by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GUIDE
 

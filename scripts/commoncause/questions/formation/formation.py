@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from commoncause.questions.mechanism.forms import attention_form
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.intervals import by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GUIDE, INK, OTHERS, ROLE
 

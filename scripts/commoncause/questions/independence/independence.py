@@ -11,7 +11,7 @@ from commoncause.process.baselines import MEASURABLE
 from commoncause.questions.independence import shifts
 from commoncause.questions.independence.kinds import KINDS
 from commoncause.results import marks, reflow, roles, style, tidy, wording
-from commoncause.results.bootstrap import by_role
+from commoncause.results.intervals import by_role
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, ROLE
 

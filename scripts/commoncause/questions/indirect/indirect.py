@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from commoncause.questions.indirect import detours
 from commoncause.questions.indirect.detours import WAYS
 from commoncause.results import marks, reflow, roles, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.intervals import by_role, interval
 from commoncause.results.study import Study
 
 title = "The held-out answer, asked two ways"

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.inferences import after_sets, graph
 from commoncause.results import marks, page, reflow, roles, style, tidy, wording
-from commoncause.results.bootstrap import by_role
+from commoncause.results.intervals import by_role
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, GUIDE, INK, ROLE
 

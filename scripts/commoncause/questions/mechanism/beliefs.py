@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from commoncause.results import cells, marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.intervals import by_role, interval
 from commoncause.results.study import Study, held_out
 from commoncause.results.style import GREY, GUIDE, INK, OTHERS
 

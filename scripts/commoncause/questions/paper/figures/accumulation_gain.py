@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.foreign_planes import foreign_plane_drop
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.intervals import by_role, interval
 from commoncause.results.study import Study, held_out, supervised
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
 

@@ -4,7 +4,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.intervals import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, GUIDE
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import POSITIVE, UNIT, interval
+from commoncause.results.intervals import POSITIVE, UNIT, interval
 from commoncause.results.study import Study
 
 known_as = "fig03"

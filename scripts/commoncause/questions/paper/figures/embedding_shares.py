@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
 from commoncause.results import marks, page, reflow, style, tidy, wording
-from commoncause.results.bootstrap import POSITIVE, UNIT, by_family, by_role, interval
+from commoncause.results.intervals import POSITIVE, UNIT, by_family, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GUIDE, INK, OTHERS
 

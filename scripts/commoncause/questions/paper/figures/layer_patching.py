@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import UNIT, by_family, interval
+from commoncause.results.intervals import UNIT, by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, OTHERS
 

@@ -12,7 +12,7 @@ from commoncause.process.masks import hidden_keys
 from commoncause.process.nets import Process
 from commoncause.questions.paper.figures import planes
 from commoncause.results import marks, page, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_role, interval
+from commoncause.results.intervals import by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
 

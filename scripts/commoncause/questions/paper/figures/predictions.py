@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import POSITIVE, UNIT, by_role, interval
+from commoncause.results.intervals import POSITIVE, UNIT, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, GREY, GUIDE, INK, ROLE
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
 from commoncause.results import reflow, style, tidy, wording
-from commoncause.results.bootstrap import COSINE, by_role, interval
+from commoncause.results.intervals import COSINE, by_role, interval
 from commoncause.results.study import Study
 from commoncause.results.style import FAINT, OTHERS
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from commoncause.results import marks, reflow, style, tidy, wording
-from commoncause.results.bootstrap import by_family, interval
+from commoncause.results.intervals import by_family, interval
 from commoncause.results.study import Study, deficit
 from commoncause.results.style import FAINT, GREY, INK
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from commoncause.questions.paper.figures import planes
 from commoncause.results import marks, reflow, tidy, wording
-from commoncause.results.bootstrap import ROLES, by_family, interval
+from commoncause.results.intervals import ROLES, by_family, interval
 from commoncause.results.study import Study
 from commoncause.results.style import GREY, ROLE
 

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from commoncause.questions.paper.foreign_planes import foreign_plane_drop
-from commoncause.results.bootstrap import COSINE, POSITIVE, UNIT, Bootstrap, quotient
+from commoncause.results.intervals import COSINE, POSITIVE, UNIT, Estimator, quotient
 from commoncause.results.study import Study, deficit, held_out, supervised
 
 Estimates = dict[str, xr.DataArray]
@@ -117,7 +117,7 @@ def _writers(study: Study) -> Estimates:
     return writer_claims(study.boot, study["gain"])
 
 
-def writer_claims(boot: Bootstrap, gain: xr.Dataset) -> Estimates:
+def writer_claims(boot: Estimator, gain: xr.Dataset) -> Estimates:
     """The paper ranks each family's mean shares; families then count by their numbers of models."""
     share, family = gain["writer_share"], gain["sparse_layer"]
 

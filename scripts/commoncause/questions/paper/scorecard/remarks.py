@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from commoncause.results import wording
-from commoncause.results.bootstrap import POSITIVE, interval
+from commoncause.results.intervals import POSITIVE, interval
 from commoncause.results.study import Study
 
 IDENTITY = "recovery_sum"

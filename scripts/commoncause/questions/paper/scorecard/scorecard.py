@@ -12,7 +12,7 @@ from commoncause.questions.paper.scorecard.claims import CLAIMS, NO_CONTROL, ina
 from commoncause.questions.paper.scorecard.estimates import estimates
 from commoncause.questions.paper.scorecard.remarks import remarks
 from commoncause.questions.paper.scorecard.verdicts import Target, verdict
-from commoncause.results.bootstrap import interval
+from commoncause.results.intervals import interval
 from commoncause.results.study import Study
 
 title = "The paper's claims"

@@ -10,7 +10,7 @@ STATEMENTS = {
     "held_out_variable": "After both children, the models expect the parent to come next.",
     "exchange_error": "The order of two tokens hardly matters to the prediction.",
     "sibling_sensitivity": "Once the parent is known, one child says little about the other.",
-    "parent_sensitivity": "A child's prediction follows the parent a little less than Bayes's 0.60.",
+    "parent_sensitivity": "A child's prediction follows the parent a bit less than Bayes's 0.60.",
     "sparse_layer_one": "Layer 1 has the sparse attention in 31 of 45 models.",
     "attention_positional": "Where the sparse attention looks is fixed by position.",
     "variable_share": "A token's embedding mostly says which variable it is.",

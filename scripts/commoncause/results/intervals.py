@@ -26,7 +26,9 @@ ROUNDING = 1e-12  # a smaller spread, beside the estimate, is none
 quietly = np.errstate(all="ignore")  # NaN stands for a value or a limit that does not exist
 
 
-class Bootstrap:
+class Estimator:
+    """Users know it as `study.boot`."""
+
     def __init__(self, seeds: Sequence[int] | Array, config: BootstrapConfig) -> None:
         """`seeds` has each model's seed, in the order of the `model` dimension."""
         self.config = config
