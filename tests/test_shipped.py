@@ -18,6 +18,7 @@ from commoncause.process.masks import training_batch
 from commoncause.process.nets import Process
 from commoncause.process.posterior import bayes_target
 from commoncause.process.sets import validation_set
+from commoncause.questions.paper import protocol
 from commoncause.training import published
 from commoncause.training.audit import check_models
 from commoncause.training.record import OWN_WEIGHTS
@@ -175,3 +176,11 @@ def test_the_factored_models_are_whole_and_reach_bayes_at_their_last_step():
     shipped = storage.read(ROOT / "findings/factored/sweep.nc").sel(role="held-out", bound="value")
     assert np.mean(odds) == pytest.approx(2 * shipped["log_odds_share_mean"].item(), abs=0.05)
     assert np.mean(kl) < 0.01 and np.mean(odds) > 1.7
+
+
+def test_the_scaled_models_differ_from_the_papers_protocol_only_in_their_scale():
+    config = reading.load([ROOT / "config.yaml", ROOT / "studies" / "paper-scaled.yaml"])
+    assert set(protocol.departures(config)) == {"model.embedding_scale", "held_out"}
+    paths = sorted((ROOT / "pretrained" / "paper-scaled").glob("*.nc"))
+    published.verify(paths)
+    assert paths and not list(check_models(config, paths))

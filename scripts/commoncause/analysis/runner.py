@@ -19,7 +19,7 @@ from commoncause.training.record import Run
 from commoncause.training.state import trainable
 
 Analysis = Callable[[Transformer, Array], xr.Dataset]
-# What pooling and the bootstrap add, and so would overwrite.
+# What pooling and the intervals add, and so would overwrite.
 ADDED = ("model", "stage", "seed", "held_out", "p", "label", "role", "resample", "bound")
 
 
