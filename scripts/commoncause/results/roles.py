@@ -6,9 +6,8 @@ from commoncause.results.intervals import POSITIVE, UNIT, Estimator, by_role, in
 from commoncause.results.limits import Range
 
 # The range of a built-in measure, by how its name starts.
-RANGES = dict.fromkeys(("kl", "leak", "unexplained", "cross_term"), POSITIVE) | {
-    "right_share": UNIT
-}
+RANGES = dict.fromkeys(("kl", "leak", "unexplained", "cross_term"), POSITIVE)
+RANGES["right_share"] = UNIT
 
 
 def range_of(measure: str) -> Range | None:

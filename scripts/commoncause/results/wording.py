@@ -52,9 +52,8 @@ def seeds(numbers: xr.Dataset) -> str:
     """For a legend. An earlier version's file does not count its seeds."""
     if "seeds" not in numbers.attrs:
         return ""
-    return counted(numbers.attrs["seeds"], "seed") + "; some intervals do not exist" * _lacking(
-        numbers
-    )
+    count = counted(numbers.attrs["seeds"], "seed")
+    return f"{count}; some intervals do not exist" if _lacking(numbers) else count
 
 
 def intervals(numbers: xr.Dataset) -> str:
